@@ -1,0 +1,81 @@
+package policy
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// store is a file or folder that a tool keeps in the home directory, or where a variable says.
+type store struct {
+	variable string // names the folder that holds the files, if set
+	folder   string // in the home directory; always covered too
+	names    []string
+}
+
+// paths returns where the store's files can be.
+func (s store) paths(home string) (paths []string) {
+	folders := []string{filepath.Join(home, s.folder)}
+	if moved := os.Getenv(s.variable); filepath.IsAbs(moved) && filepath.Clean(moved) != folders[0] {
+		folders = append(folders, moved)
+	}
+	for _, folder := range folders {
+		for _, name := range s.names {
+			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	return paths
+}
+
+var credentialStores = []store{
+	{"", "", []string{
+		".ssh", ".aws", ".azure", ".gnupg", ".kube", ".netrc", "_netrc", ".git-credentials", ".pgpass", ".pypirc",
+		".password-store", ".vault-token", ".docker/config.json", ".gem/credentials", ".terraform.d/credentials.tfrc.json",
+		".mozilla", ".thunderbird", "snap/firefox", "snap/chromium", ".var/app/org.mozilla.firefox", ".var/app/com.google.Chrome",
+		".gemini/oauth_creds.json",
+	}},
+	{"XDG_CONFIG_HOME", ".config", []string{
+		"gh", "glab-cli", "gcloud", "git/credentials", "github-copilot", "op", "rclone", "sops", "containers/auth.json",
+		"google-chrome", "chromium", "BraveSoftware", "microsoft-edge", "mozilla", "vivaldi", "opera",
+	}},
+	{"XDG_DATA_HOME", ".local/share", []string{"keyrings", "kwalletd", "opencode/auth.json", "opencode/mcp-auth.json"}},
+	{"CARGO_HOME", ".cargo", []string{"credentials", "credentials.toml"}},
+	{"CLAUDE_CONFIG_DIR", ".claude", []string{".credentials.json"}},
+	{"CODEX_HOME", ".codex", []string{"auth.json", ".credentials.json"}},
+	{"DSH_HOME", ".dsh", []string{".credentials.yaml", ".env"}},
+	{"APPDATA", "AppData/Roaming", []string{"GitHub CLI", "gcloud", "gnupg", "Mozilla", "Microsoft/Credentials"}},
+	{"LOCALAPPDATA", "AppData/Local", []string{"Google/Chrome/User Data", "Microsoft/Edge/User Data", "BraveSoftware", "Microsoft/Credentials"}},
+}
+
+// credentials returns the fences that are always on.
+func credentials(dirs Dirs) []*Rule {
+	rules := make([]*Rule, 0, 64)
+	for _, store := range credentialStores {
+		if filepath.Separator == '/' && strings.HasPrefix(store.folder, "AppData") {
+			continue
+		}
+		for _, path := range store.paths(dirs.Home) {
+			rules = append(rules, literal(Credentials, shorten(path, dirs.Home), path))
+		}
+	}
+	return rules
+}
+
+var claudeFiles = []string{"settings.json", "settings.local.json", "hooks", "plugins"}
+
+// hostStores hold the settings, hooks and plugins that agent hosts load for every project.
+var hostStores = []store{
+	{"", "", []string{".claude.json", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc"}},
+	{"CLAUDE_CONFIG_DIR", ".claude", claudeFiles},
+	{"CLAUDE_CONFIG_DIR", ".claude", []string{".claude.json", "shell-snapshots"}},
+	{"CODEX_HOME", ".codex", []string{"."}},
+	{"DSH_HOME", ".dsh", []string{"."}},
+	{"XDG_CONFIG_HOME", ".config", []string{"opencode"}},
+	{"OPENCODE_CONFIG_DIR", ".config/opencode", []string{"."}},
+}
+
+// projectStores are what they load from a workspace.
+var projectStores = []store{
+	{"", "", []string{".codex", ".opencode", "opencode.json", "opencode.jsonc", ".mcp.json"}},
+	{"", ".claude", claudeFiles},
+}

@@ -1,0 +1,108 @@
+// Package disk reads what a policy needs to know about files, quickly and without following links.
+//
+// Its [Index] remembers the entries of folders between runs. It is never stale:
+// an entry is used only while the folder's change time, which no command can
+// set, is the same, and is kept only once that time is too old to be repeated.
+package disk
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// ID identifies a file, whatever its name.
+type ID struct{ Device, Inode uint64 }
+
+// Info describes a file, or the link itself if it is one.
+type Info struct {
+	Mode  fs.FileMode
+	ID    ID
+	Links uint64
+	// Shut marks a folder that only this process's privileges let it enter.
+	Shut bool
+}
+
+// Absent reports whether err says that a path does not exist.
+func Absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// Errors of [ReadFile].
+var (
+	ErrTooLarge   = errors.New("the file is too large")
+	ErrNotRegular = errors.New("not a regular file")
+)
+
+// ReadFile reads a regular file of at most limit bytes. It does not wait on a pipe in the file's place.
+func ReadFile(path string, limit int64) ([]byte, fs.FileInfo, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer f.Close()
+	stat, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case !stat.Mode().IsRegular():
+		return nil, nil, &fs.PathError{Op: "read", Path: path, Err: ErrNotRegular}
+	case stat.Size() > limit:
+		return nil, nil, &fs.PathError{Op: "read", Path: path, Err: ErrTooLarge}
+	}
+	text := make([]byte, stat.Size())
+	_, err = io.ReadFull(f, text)
+	return text, stat, err
+}
+
+// WriteFile replaces a file in one step, so that a reader or a crash finds the
+// old content or the new. With durable it also survives a loss of power.
+func WriteFile(path string, content []byte, perm fs.FileMode, durable bool) error {
+	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	if err = errors.Join(err, f.Chmod(perm)); err == nil && durable {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		os.Remove(f.Name())
+		return err
+	}
+	if durable {
+		syncFolder(filepath.Dir(path))
+	}
+	return nil
+}
+
+// syncFolder makes a rename durable where the system offers a way to.
+func syncFolder(path string) {
+	if dir, err := os.Open(path); err == nil {
+		_ = dir.Sync()
+		dir.Close()
+	}
+}
+
+// Settled reports whether a file last changed so long ago that its next change must get another time.
+func Settled(stat fs.FileInfo) bool { return settled(Changed(stat), time.Now()) }
+
+func settled(changed, now time.Time) bool {
+	tick := 50 * time.Millisecond // the kernel's clock for files moves at least every 10 ms
+	if changed.Nanosecond()%int(10*time.Millisecond) == 0 {
+		tick = 3 * time.Second // the file system may round to as much as 2 s
+	}
+	return now.Sub(changed) > tick
+}
+
+// Unchanged reports whether two stats, of which the first was [Settled], saw the same content.
+func Unchanged(before, after fs.FileInfo) bool {
+	return os.SameFile(before, after) && before.Size() == after.Size() && Changed(before).Equal(Changed(after))
+}

@@ -1,0 +1,194 @@
+package disk
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Lstat describes the file at path.
+func Lstat(path string) (Info, error) {
+	var st unix.Stat_t
+	if err := retry(func() error { return unix.Lstat(path, &st) }); err != nil {
+		return Info{}, &fs.PathError{Op: "lstat", Path: path, Err: err}
+	}
+	return describe(&st), nil
+}
+
+func describe(st *unix.Stat_t) Info {
+	info := Info{Mode: fileType(st.Mode) | fs.FileMode(st.Mode).Perm(), ID: ID{st.Dev, st.Ino}, Links: uint64(st.Nlink)} //nolint:unconvert // 32 bits on arm64
+	info.Shut = info.Mode.IsDir() && !rootMay(st, 0o1)
+	return info
+}
+
+var isRoot = sync.OnceValue(func() bool { return os.Geteuid() == 0 })
+
+// rootMay reports whether root without its capabilities has the permission bits. For other users the kernel decides.
+func rootMay(st *unix.Stat_t, bits uint32) bool {
+	switch {
+	case !isRoot():
+		return true
+	case st.Uid == 0:
+		bits <<= 6
+	case st.Gid == 0:
+		bits <<= 3
+	}
+	return st.Mode&bits == bits
+}
+
+func fileType(mode uint32) fs.FileMode {
+	switch mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		return 0
+	case unix.S_IFDIR:
+		return fs.ModeDir
+	case unix.S_IFLNK:
+		return fs.ModeSymlink
+	case unix.S_IFSOCK:
+		return fs.ModeSocket
+	case unix.S_IFIFO:
+		return fs.ModeNamedPipe
+	}
+	return fs.ModeDevice
+}
+
+// Changed returns when a file's content or attributes last changed. No program can set this time.
+func Changed(stat fs.FileInfo) time.Time { return time.Unix(stat.Sys().(*syscall.Stat_t).Ctim.Unix()) }
+
+// retry repeats a call that a signal interrupted, as happens on network and FUSE file systems.
+func retry(call func() error) error {
+	for {
+		if err := call(); err != unix.EINTR { //nolint:errorlint // a bare errno
+			return err
+		}
+	}
+}
+
+// maxFolderPath leaves room below PATH_MAX for an entry's name and the prefix that a mount needs.
+const maxFolderPath = unix.PathMax - unix.NAME_MAX - 64
+
+type reader struct {
+	buffer, packed []byte
+	local          map[uint64]bool // by device: whether its change times can be trusted
+}
+
+func (r *reader) list(path string) (Listing, stamp, error) {
+	fail := func(err error) (Listing, stamp, error) {
+		return Listing{}, stamp{}, &fs.PathError{Op: "list", Path: path, Err: err}
+	}
+	if len(path) > maxFolderPath {
+		return fail(unix.ENAMETOOLONG)
+	}
+	// The final dot makes the kernel check that the folder can be entered as well as read.
+	var fd int
+	if err := retry(func() (err error) {
+		fd, err = unix.Open(path+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		return err
+	}); err != nil {
+		return fail(err)
+	}
+	defer unix.Close(fd)
+	// The clock is read before the folder is, so a change during the reading cannot hide behind an old time.
+	now := time.Now()
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return fail(err)
+	}
+	if !rootMay(&st, 0o1) {
+		return fail(unix.EACCES)
+	}
+	if err := r.read(fd); err != nil {
+		return fail(err)
+	}
+	listing := Listing{st.Dev, string(r.packed)}
+	if !settled(time.Unix(st.Ctim.Unix()), now) || !r.isLocal(fd, st.Dev) {
+		return listing, stamp{}, nil
+	}
+	return listing, stampOf(&st), nil
+}
+
+func stampOf(st *unix.Stat_t) stamp { return stamp{ID{st.Dev, st.Ino}, st.Ctim.Nano()} }
+
+// read packs the folder's entries. The kernel's records are inode (8 bytes), offset (8), length (2), type (1), name.
+func (r *reader) read(fd int) error {
+	if r.packed = r.packed[:0]; r.buffer == nil {
+		r.buffer = make([]byte, 32<<10)
+	}
+	for {
+		var n int
+		if err := retry(func() (err error) { n, err = unix.Getdents(fd, r.buffer); return err }); err != nil || n == 0 {
+			return err
+		}
+		for records := r.buffer[:n]; len(records) > 0; {
+			record := records[:binary.NativeEndian.Uint16(records[16:])]
+			records = records[len(record):]
+			name, mode := record[19:19+bytes.IndexByte(record[19:], 0)], uint32(record[18])<<12
+			if string(name) == "." || string(name) == ".." {
+				continue
+			}
+			if mode == unix.DT_UNKNOWN {
+				var st unix.Stat_t
+				if err := unix.Fstatat(fd, string(name), &st, unix.AT_SYMLINK_NOFOLLOW); err != nil && !Absent(err) {
+					return err
+				}
+				mode = st.Mode
+			}
+			r.packed = appendEntry(r.packed, name, fileType(mode), binary.NativeEndian.Uint64(record))
+		}
+	}
+}
+
+// isLocal reports whether this kernel alone keeps the folder's change time. A server or a FUSE program may not.
+func (r *reader) isLocal(fd int, device uint64) bool {
+	local, known := r.local[device]
+	if !known {
+		const zfs = 0x2fc12fc1
+		var st unix.Statfs_t
+		local = unix.Fstatfs(fd, &st) == nil && slices.Contains([]uint32{
+			unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC,
+			unix.OVERLAYFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, zfs,
+		}, uint32(st.Type))
+		if r.local == nil {
+			r.local = map[uint64]bool{}
+		}
+		r.local[device] = local
+	}
+	return local
+}
+
+// revalidate checks which folders are as they were listed. Neighbours share most
+// of their path, so it looks that part up once for each run of them.
+func revalidate(folders []*folder) {
+	base, fd := "", -1
+	var st unix.Stat_t
+	for i, f := range folders {
+		if base == "" || !strings.HasPrefix(f.path, base) {
+			unix.Close(fd)
+			base = sharedFolder(f.path, folders[min(i+32, len(folders)-1)].path)
+			fd, _ = unix.Open(base, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		}
+		f.valid = f.keepable() && unix.Fstatat(fd, f.path[len(base):], &st, unix.AT_SYMLINK_NOFOLLOW) == nil && stampOf(&st) == f.stamp
+		if i%256 == 255 {
+			base = ""
+		}
+	}
+	unix.Close(fd)
+}
+
+// sharedFolder returns the deepest folder above a that is also above b, with its final slash.
+func sharedFolder(a, b string) string {
+	dir, _ := filepath.Split(a)
+	for len(dir) > 1 && !strings.HasPrefix(b, dir) {
+		dir, _ = filepath.Split(dir[:len(dir)-1])
+	}
+	return dir
+}

@@ -1,0 +1,133 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/paddock-sandbox/paddock/policy/disk"
+	"github.com/paddock-sandbox/paddock/policy/yamledit"
+)
+
+// Edit changes the policy file that [Locate] finds and returns the new policy.
+// change gets the current policy and its text. Edits take turns, and the file is
+// replaced in one step, only by a text that is valid.
+func Edit(file string, change func(p *Policy, text []byte) ([]byte, error)) (*Policy, error) {
+	_, dirs, err := Locate(file)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dirs.State, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dirs.State, "policy.lock"))
+	if err := lock.Lock(); err != nil {
+		return nil, fmt.Errorf("cannot lock the policy: %w", err)
+	}
+	defer lock.Close()
+
+	p, err := Load(file)
+	if err != nil {
+		return nil, err
+	}
+	text, err := change(p, slices.Clone(p.text))
+	if err != nil || string(text) == string(p.text) {
+		return p, err
+	}
+	if len(strings.TrimSpace(string(text))) == 0 {
+		text = []byte("# No rules: the built-in defaults apply.\n")
+	}
+	if _, err := parse(p.File, p.Dirs, text); err != nil {
+		return nil, fmt.Errorf("the policy was left as it is, because the change is refused: %w", err)
+	}
+	if err := replace(p.File, text); err != nil {
+		return nil, fmt.Errorf("cannot save the policy: %w", err)
+	}
+	return Load(file)
+}
+
+// replace writes through a link, as a dotfiles manager leaves one, and keeps the file's permissions.
+func replace(file string, text []byte) error {
+	target, err := filepath.EvalSymlinks(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), disk.WriteFile(file, text, 0o600, true))
+	}
+	stat, statErr := os.Stat(target)
+	if err = errors.Join(err, statErr); err != nil {
+		return err
+	}
+	return disk.WriteFile(target, text, stat.Mode().Perm(), true)
+}
+
+// Trust adds a directory or a pattern to allowedDirs, unless it is there
+// already. A relative one starts at the current directory.
+func Trust(file, dir string) (*Policy, error) {
+	return Edit(file, func(p *Policy, text []byte) ([]byte, error) {
+		r, err := p.grantFor(dir)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(p.AllowedDirs, func(have *Rule) bool { return have.Workspaces == nil && sameDirs(have, r) }) {
+			return text, nil
+		}
+		return yamledit.Append(text, string(AllowedDirs), r.Text)
+	})
+}
+
+// Untrust removes the allowedDirs entries for a directory or a pattern. It is an
+// error if there is none; the error names a wider entry that covers it.
+func Untrust(file, dir string) (*Policy, error) {
+	return Edit(file, func(p *Policy, text []byte) ([]byte, error) {
+		r, err := p.grantFor(dir)
+		if err != nil {
+			return nil, err
+		}
+		var remove []int
+		for _, have := range p.AllowedDirs {
+			if sameDirs(have, r) {
+				remove = append(remove, have.index)
+			}
+		}
+		if len(remove) > 0 {
+			return yamledit.Remove(text, string(AllowedDirs), remove)
+		}
+		for _, have := range p.AllowedDirs {
+			if covers(have.segments, r.Path()) {
+				return nil, fmt.Errorf("%s has no entry of its own, but %s covers it; untrust that, or add it to noWrite in %s", dir, have, p.File)
+			}
+		}
+		return nil, fmt.Errorf("%s is not in allowedDirs in %s", dir, p.File)
+	})
+}
+
+// grantFor returns the rule for a path as it is typed on a command line, where the shell has expanded variables.
+func (p *Policy) grantFor(dir string) (*Rule, error) {
+	text := dir
+	if dir != "" && dir != "~" && !strings.HasPrefix(filepath.ToSlash(dir), "~/") {
+		abs, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		text = shorten(abs, p.Dirs.Home)
+	}
+	r := &Rule{Kind: AllowedDirs, Text: strings.ReplaceAll(text, "$", "$$")}
+	if f := r.parse(p.Dirs.Home); f != nil {
+		return nil, fmt.Errorf("%q: %s; %s", dir, f.problem, f.mend)
+	}
+	return r, nil
+}
+
+func sameDirs(a, b *Rule) bool {
+	if fold(a.Path()) == fold(b.Path()) {
+		return true
+	}
+	x, errA := os.Stat(a.Path())
+	y, errB := os.Stat(b.Path())
+	return errA == nil && errB == nil && os.SameFile(x, y)
+}

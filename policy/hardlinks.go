@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"io/fs"
+
+	"github.com/paddock-sandbox/paddock/policy/disk"
+)
+
+// fewFiles is how many files are asked for their link count before comparing whole listings is the cheaper way.
+const fewFiles = 500
+
+// fenceHardLinks fences the other names that fenced files have in the workspace and the grants.
+//
+// Listings give every file's number for free, but only a stat gives its link
+// count. So it first tries to show from the smaller side that there are no links.
+func (w *scan) fenceHardLinks() {
+	w.secrets = map[disk.ID]*Rule{}
+	var roots []cursor
+	devices := map[uint64]bool{}
+	for _, root := range w.tree.Roots {
+		info, _ := w.lstat(root.Path)
+		if devices[info.ID.Device] = true; !root.Nested {
+			roots = append(roots, w.cursorAt(root.Path))
+		}
+	}
+	var folders []cursor
+	for _, c := range w.secret {
+		switch info, _ := w.lstat(c.Path); {
+		case c.Dir && (devices[info.ID.Device] || c.Grant != nil):
+			folders = append(folders, c)
+		case c.Dir:
+			w.unlisted = append(w.unlisted, c)
+		case info.Mode.IsRegular() && info.Links > 1:
+			w.secrets[info.ID] = c.Fences[0]
+		}
+	}
+	switch {
+	case w.fewAndUnlinked(folders):
+	case w.fewAndUnlinked(roots):
+		w.unlisted = append(w.unlisted, folders...)
+	default:
+		w.collect(folders)
+	}
+	if len(w.secrets) == 0 {
+		return
+	}
+	found := map[string]*Rule{}
+	w.files(roots, func(dir *cursor, file disk.Entry) bool {
+		if fence := w.secrets[file.ID]; fence != nil && len(dir.fencesOf(file.Name)) == 0 {
+			found[join(dir.Path, file.Name)] = fence
+		}
+		return true
+	})
+	for path, fence := range found {
+		w.markPath(path, mark{effect: aliases, rule: fence})
+	}
+}
+
+// collect notes every fenced file below the folders.
+func (w *scan) collect(folders []cursor) {
+	w.files(folders, func(dir *cursor, file disk.Entry) bool {
+		if fences := dir.fencesOf(file.Name); len(fences) > 0 {
+			w.secrets[file.ID] = fences[0]
+		}
+		return true
+	})
+}
+
+// secretOf returns the fence on any name of a file, also of one outside the scanned tree.
+func (w *scan) secretOf(file disk.ID) *Rule {
+	w.collect(w.unlisted)
+	w.unlisted = nil
+	return w.secrets[file]
+}
+
+func (c *cursor) fencesOf(name string) []*Rule {
+	if c.concerns(name) {
+		return c.step(name, false).Fences
+	}
+	return c.Fences
+}
+
+// fewAndUnlinked reports whether the folders hold few files, none with a second name.
+func (w *scan) fewAndUnlinked(folders []cursor) bool {
+	count := 0
+	return w.files(folders, func(dir *cursor, file disk.Entry) bool {
+		info, _ := disk.Lstat(join(dir.Path, file.Name))
+		count++
+		return count <= fewFiles && info.Links <= 1
+	})
+}
+
+// files calls visit for the regular files below the folders until it returns false, and reports whether it saw them all.
+func (w *scan) files(folders []cursor, visit func(dir *cursor, file disk.Entry) bool) bool {
+	for _, dir := range folders {
+		if len(dir.Fences) > 0 && dir.Fences[0].Kind == State {
+			continue
+		}
+		listing, _ := w.index.List(dir.Path) // what cannot be listed is not part of the scanned tree
+		for entry := range listing.Entries {
+			if entry.Type == 0 && !visit(&dir, entry) ||
+				entry.Type == fs.ModeDir && !w.files([]cursor{dir.step(entry.Name, true)}, visit) {
+				return false
+			}
+		}
+	}
+	return true
+}

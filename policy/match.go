@@ -1,0 +1,166 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// node is a state of the matcher. All patterns share one tree of their segments,
+// so a path is judged against every rule in one pass over its names, and a walk
+// knows at each folder whether anything below can still match.
+type node struct {
+	name  string // of the literal segment that leads here
+	named map[string]*node
+	wild  []edge
+	deep  *node // where a ** leads
+	loops bool  // this node is a **: it matches any name and stays
+	marks []mark
+	// restricts is set if a pattern that fences or locks passes through here.
+	restricts bool
+}
+
+// edge is a segment with a wildcard.
+type edge struct {
+	name, glob     string
+	prefix, suffix string // what a name must start and end with; most fail here, before the glob is run
+	to             *node
+}
+
+// mark is what a rule does to the paths that reach a node.
+type mark struct {
+	effect effect
+	rule   *Rule
+	exact  bool // the pattern that led here has no wildcard
+}
+
+// effect values are applied in this order.
+type effect int8
+
+const (
+	grants effect = iota
+	excepts
+	fences
+	aliases // fences another name of a fenced file, whatever the rule's exceptions
+	locks
+	reopens
+	reopensOnce // for one approved command
+	approves
+	shelters // opens the workspace's scratch space inside the state
+)
+
+func (e effect) restricts() bool { return e == fences || e == aliases || e == locks }
+
+func (n *node) marked() bool { return len(n.marks) > 0 }
+
+// open reports whether names that the tree does not list can match below n.
+func (n *node) open() bool { return n.loops || len(n.wild) > 0 }
+
+func (n *node) mark(m mark) {
+	if !slices.Contains(n.marks, m) {
+		n.marks = append(n.marks, m)
+	}
+}
+
+// add returns the node at the end of the segments, and creates what is missing.
+func (n *node) add(segments []segment) *node {
+	for _, s := range segments {
+		n = n.child(s)
+	}
+	return n
+}
+
+func (n *node) child(s segment) *node {
+	name, glob := fold(s.name), fold(s.glob)
+	switch glob {
+	case "":
+		if n.named == nil {
+			n.named = map[string]*node{}
+		}
+		if n.named[name] == nil {
+			n.named[name] = &node{name: s.name}
+		}
+		return n.named[name]
+	case "**":
+		if n.deep == nil {
+			n.deep = &node{loops: true}
+		}
+		return n.deep
+	}
+	// Patterns that share a segment are mostly written together, so a short look back finds them.
+	for _, e := range n.wild[max(0, len(n.wild)-16):] {
+		if e.glob == glob {
+			return e.to
+		}
+	}
+	e := edge{name: name, glob: glob, to: &node{}}
+	e.prefix, e.suffix = glob[:strings.IndexAny(glob, wildcards)], glob[strings.LastIndexAny(glob, wildcards)+1:]
+	n.wild = append(n.wild, e)
+	return e.to
+}
+
+func (e *edge) matches(name string) bool {
+	return strings.HasPrefix(name, e.prefix) && strings.HasSuffix(name, e.suffix) &&
+		(name == e.name || doublestar.MatchUnvalidated(e.glob, name))
+}
+
+// closure adds n to the set, with the node that a ** after it reaches by matching nothing.
+func (n *node) closure(set []*node) []*node {
+	for ; n != nil && !slices.Contains(set, n); n = n.deep {
+		set = append(set, n)
+	}
+	return set
+}
+
+// advances reports whether name matches a segment, other than **, of any of the nodes.
+func advances(at []*node, name string) bool {
+	name = fold(name)
+	for _, n := range at {
+		if n.named[name] != nil {
+			return true
+		}
+		for i := range n.wild {
+			if n.wild[i].matches(name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// step returns the nodes that are reached from at by one more name.
+func step(at []*node, name string) (next []*node) {
+	if !advances(at, name) && !slices.ContainsFunc(at, func(n *node) bool { return !n.loops }) {
+		return slices.Clip(at)
+	}
+	name = fold(name)
+	for _, n := range at {
+		if n.loops {
+			next = n.closure(next)
+		}
+		next = n.named[name].closure(next)
+		for i := range n.wild {
+			if n.wild[i].matches(name) {
+				next = n.wild[i].to.closure(next)
+			}
+		}
+	}
+	return next
+}
+
+// matcher returns the starting nodes for one pattern. A marked node means a match.
+func matcher(pattern []segment) []*node {
+	var tree node
+	tree.add(pattern).mark(mark{})
+	return tree.closure(nil)
+}
+
+// covers reports whether the pattern matches path or a folder above it.
+func covers(pattern []segment, path string) bool {
+	at := matcher(pattern)
+	return slices.ContainsFunc(splitPath(path), func(name string) bool {
+		at = step(at, name)
+		return slices.ContainsFunc(at, (*node).marked)
+	})
+}

@@ -1,0 +1,94 @@
+package policy
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/paddock-sandbox/paddock/policy/gitdir"
+)
+
+// Protection is a path that no confined command may write, whether or not it exists yet.
+type Protection struct {
+	Name   string // the path that its owner opens
+	Path   string // where that leads
+	Links  []Link // on the way
+	Exists bool
+	Git    gitdir.Role // what git uses it for; zero if it is a host's or paddock's
+}
+
+// Protections lists what is protected on the disk as it is now, given the
+// workspace and the other roots of a [Tree]. It walks nothing.
+func (p *Policy) Protections(workspace string, mode Mode, roots []string) ([]Protection, error) {
+	s, err := p.bare(workspace, mode)
+	if err != nil {
+		return nil, err
+	}
+	s.protect(s.Workspace)
+	for _, root := range roots {
+		s.protect(root)
+	}
+	return s.protections, s.err
+}
+
+// protect locks what must not change at a workspace or grant root, and reports whether the root was new to it.
+func (s *Scope) protect(root string) bool {
+	if s.protected[root] {
+		return false
+	}
+	if len(s.protected) == 0 {
+		s.protectAccount()
+	}
+	s.protected[root] = true
+	if root == s.Workspace {
+		s.protectHosts(root, projectStores)
+	}
+	if s.Mode != FullAccess {
+		triggers, err := gitdir.Triggers(root, root == s.Workspace, s.git)
+		s.protectGit(triggers, err)
+	}
+	return true
+}
+
+func (s *Scope) protectAccount() {
+	dirs := s.Policy.Dirs
+	s.lock(s.Policy.File, &Rule{Kind: Protected, Text: "paddock's policy"}, 0)
+	s.lock(dirs.Config, &Rule{Kind: Protected, Text: "paddock's config folder"}, 0)
+	if binary, err := os.Executable(); err == nil {
+		s.lock(binary, &Rule{Kind: Protected, Text: "the paddock program"}, 0)
+	}
+	s.protectHosts(dirs.Home, hostStores)
+	if s.Mode != FullAccess {
+		s.git = gitdir.UserConfig(dirs.Home)
+		s.protectGit(s.git.Triggers(""), s.git.Err)
+	}
+}
+
+func (s *Scope) protectHosts(dir string, stores []store) {
+	r := &Rule{Kind: Protected, Text: "an agent host's settings"}
+	for _, store := range stores {
+		for _, path := range store.paths(dir) {
+			s.lock(path, r, 0)
+		}
+	}
+	claude, _ := s.resolve(filepath.Join(dir, ".claude"))
+	s.mark(place{dir: claude, rest: []segment{{"settings*.json", "settings*.json"}}}, mark{effect: locks, rule: r})
+}
+
+func (s *Scope) protectGit(triggers []gitdir.Trigger, err error) {
+	if err != nil && s.err == nil {
+		s.err = fmt.Errorf("cannot tell which of git's files to protect: %w", err)
+	}
+	r := &Rule{Kind: Protected, Text: "it makes git run code"}
+	for _, t := range triggers {
+		s.lock(t.Path, r, t.Role)
+	}
+}
+
+func (s *Scope) lock(name string, r *Rule, role gitdir.Role) {
+	path, links := s.resolve(name)
+	_, err := s.lstat(path)
+	s.protections = append(s.protections, Protection{Name: name, Path: path, Links: links, Exists: err == nil, Git: role})
+	s.links = append(s.links, links...)
+	s.markPath(path, mark{effect: locks, rule: r})
+}

@@ -1,0 +1,128 @@
+package policy
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/policy/disk"
+)
+
+// Link is a symbolic link as it was found.
+type Link struct {
+	Path   string
+	Target string // as the link holds it
+}
+
+// hop is one name that a traversal looked up.
+type hop struct {
+	name, path string
+	depth      int // how many names lead from the top to path
+	info       disk.Info
+	err        error
+	target     string // if it is a link
+}
+
+const (
+	maxLinks    = 40 // as in the kernel
+	maxPathSize = 32 << 10
+)
+
+// traverse looks path up one name at a time, following links and ".." as the
+// kernel does. Where a name does not exist, it goes on by the text alone. It
+// calls visit for each name and end with the depth at which it arrived.
+func traverse(path string, lstat func(string) (disk.Info, error), visit func(hop), end func(depth int)) error {
+	if !filepath.IsAbs(path) || len(path) > maxPathSize {
+		return fmt.Errorf("%.200q is not an absolute path of at most 32 KiB", path)
+	}
+	trail, todo, links := []hop{{path: top}}, splitPath(path), 0
+	for len(todo) > 0 {
+		name, parent := todo[0], trail[len(trail)-1]
+		if todo = todo[1:]; name == ".." {
+			trail = trail[:max(len(trail)-1, 1+volumeSegments)]
+			continue
+		}
+		h := hop{name: trueName(parent.path, name), depth: len(trail), err: parent.err}
+		if h.path = join(parent.path, h.name); h.err == nil {
+			h.info, h.err = lstat(h.path)
+		}
+		if h.info.Mode&fs.ModeSymlink != 0 {
+			h.target, h.err = os.Readlink(h.path)
+		}
+		if visit(h); h.target == "" {
+			trail = append(trail, h)
+			continue
+		}
+		if links++; links > maxLinks {
+			return fmt.Errorf("%s: too many levels of symbolic links", path)
+		}
+		if filepath.IsAbs(h.target) {
+			trail = trail[:1]
+		}
+		todo = slices.Concat(splitPath(h.target), todo)
+	}
+	end(len(trail) - 1)
+	return nil
+}
+
+// resolve returns where path leads and the links on the way. For a loop of links it returns the first link.
+func (s *Scope) resolve(path string) (dest string, links []Link) {
+	trail := []string{top}
+	err := traverse(path, s.lstat, func(h hop) {
+		if trail = append(trail[:h.depth], h.path); h.target != "" {
+			links = append(links, Link{h.path, h.target})
+		}
+	}, func(depth int) { dest = trail[depth] })
+	switch {
+	case err == nil:
+		return dest, links
+	case len(links) > 0:
+		return links[0].Path, links
+	}
+	return path, nil
+}
+
+type lookup struct {
+	info disk.Info
+	err  error
+}
+
+// lstat looks each path up once, so that all parts of a scope see the same disk.
+func (s *Scope) lstat(path string) (disk.Info, error) {
+	l, ok := s.seen[path]
+	if !ok {
+		l.info, l.err = disk.Lstat(path)
+		s.seen[path] = l
+	}
+	return l.info, l.err
+}
+
+// planted returns the first of the links that a confined command could have made, or "".
+func (s *Scope) planted(links []Link) string {
+	for _, link := range links {
+		if s.Exposed(filepath.Dir(link.Path)) {
+			return link.Path
+		}
+	}
+	return ""
+}
+
+// Exposed reports whether a confined command, of any workspace, can or once
+// could write at path, which has no links in it. Nothing there can be trusted.
+func (s *Scope) Exposed(path string) bool {
+	if s.exposed == nil {
+		var err error
+		if s.exposed, err = s.Policy.Dirs.Exposed(); err != nil {
+			return true
+		}
+	}
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if s.exposed[dir] {
+			return true
+		}
+	}
+	grant := s.cursorAt(path).Grant
+	return grant != nil && (grant.Kind != Workspace || !s.Broad) || Within(path, filepath.Dir(string(s.Scratch)))
+}

@@ -1,0 +1,229 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/policy/gitdir"
+)
+
+// Scope is a policy bound to a workspace and a mode. It remembers where the
+// links in its rules led when it was made, so make a new one for each job. It is
+// not safe for concurrent use.
+type Scope struct {
+	Policy    *Policy
+	Workspace string // with every link resolved
+	Mode      Mode
+	Opening   Opening
+	Scratch   Scratch
+	// Broad marks a workspace, such as the home directory, that can never be granted.
+	// The modes that need no grant for it accept it.
+	Broad bool
+
+	home               string // with every link resolved
+	anchored, floating node
+	seen               map[string]lookup
+	exposed            map[string]bool
+	links              []Link           // on the way to fenced and locked paths
+	refused            map[*Rule]string // why a rule that widens access is not followed
+
+	protected   map[string]bool // the roots whose protections are marked
+	protections []Protection
+	git         gitdir.Config // the user's and the system's
+	err         error         // why the protections are incomplete
+
+	scan *scan // once it has succeeded
+}
+
+// Scope binds the policy to a workspace. An empty mode means the policy's own.
+func (p *Policy) Scope(workspace string, mode Mode, opening Opening) (*Scope, error) {
+	s, err := p.bare(workspace, cmp.Or(mode, p.Mode))
+	if err != nil {
+		return nil, err
+	}
+	if info, err := s.lstat(s.Workspace); err != nil || !info.Mode.IsDir() {
+		return nil, fmt.Errorf("the workspace %s is not a directory that exists", workspace)
+	}
+	const mend = "change to a project folder or name one with --workspace"
+	why := s.tooBroad(s.Workspace)
+	if s.Broad = why != ""; s.Broad && s.Mode == WorkspaceWrite {
+		return nil, fmt.Errorf("cannot make the workspace %s writable: it is %s; %s, or use --mode read-only", s.Workspace, why, mend)
+	}
+	if s.Workspace == filepath.Dir(s.Workspace) && slices.ContainsFunc(slices.Concat(p.NoRead, p.NoWrite), (*Rule).ByName) {
+		return nil, fmt.Errorf("cannot search the whole disk for the names that the policy fences; %s", mend)
+	}
+	s.Opening = opening
+	s.addGrants()
+	s.addFences()
+	return s, nil
+}
+
+// bare returns a scope that has no rules yet.
+func (p *Policy) bare(workspace string, mode Mode) (*Scope, error) {
+	if _, err := ParseMode(string(mode)); err != nil {
+		return nil, err
+	}
+	workspace, err := filepath.Abs(workspace)
+	if err != nil {
+		return nil, err
+	}
+	s := &Scope{Policy: p, Mode: mode, seen: make(map[string]lookup, 64), refused: map[*Rule]string{}, protected: map[string]bool{}}
+	s.home, _ = s.resolve(p.Dirs.Home)
+	s.Workspace, _ = s.resolve(workspace)
+	state, _ := s.resolve(p.Dirs.State)
+	s.Scratch = scratchOf(state, s.Workspace)
+	return s, nil
+}
+
+func (s *Scope) tooBroad(dir string) string { return tooBroad(dir, s.home) }
+
+func (s *Scope) addGrants() {
+	s.markPath(s.Workspace, mark{effect: grants, rule: &Rule{Kind: Workspace}})
+	if dir := gitdir.Linked(s.Workspace); dir != "" && s.tooBroad(dir) == "" {
+		s.markPath(dir, mark{effect: grants, rule: &Rule{Kind: GitFolder}})
+	}
+	// Whether a link is planted depends on the other grants, so those that have links go last.
+	var linked []*Rule
+	for _, r := range s.Policy.AllowedDirs {
+		if !s.Applies(r) {
+			continue
+		}
+		if p := s.place(r); len(p.links) > 0 {
+			linked = append(linked, r)
+		} else {
+			s.mark(p, mark{effect: grants, rule: r})
+		}
+	}
+	for _, r := range linked {
+		s.widen(r, mark{effect: grants, rule: r})
+	}
+}
+
+// Applies reports whether an allowedDirs rule is meant for this workspace.
+func (s *Scope) Applies(r *Rule) bool {
+	return r.Workspaces == nil || slices.ContainsFunc(r.Workspaces, func(only *Rule) bool {
+		p := s.place(only)
+		return covers(p.segments(), s.Workspace) && s.planted(p.links) == ""
+	})
+}
+
+func (s *Scope) addFences() {
+	p := s.Policy
+	for _, r := range slices.Concat(credentials(p.Dirs), p.NoRead, p.DeniedRoots) {
+		s.narrow(r, fences)
+		for _, except := range r.Except {
+			s.widen(except, mark{effect: excepts, rule: r})
+		}
+	}
+	for _, r := range slices.Concat(p.NoWrite, p.DeniedRoots) {
+		s.narrow(r, locks)
+	}
+	for _, r := range p.AllowRead {
+		s.widen(r, mark{effect: reopens, rule: r})
+	}
+	for _, r := range s.Opening.AllowRead {
+		s.widen(r, mark{effect: reopensOnce, rule: r})
+	}
+	for _, path := range s.Opening.Approved {
+		dest, links := s.resolve(path)
+		s.mark(place{dir: dest, links: links}, mark{effect: approves})
+	}
+	s.narrow(literal(State, "", p.Dirs.State), fences)
+	s.markPath(string(s.Scratch), mark{effect: shelters, rule: &Rule{Kind: State}})
+	for _, dir := range []string{s.Scratch.Temp(), s.Scratch.Cache()} {
+		s.markPath(dir, mark{effect: shelters, rule: &Rule{Kind: Temp}})
+	}
+}
+
+// literal returns a built-in rule for one absolute path.
+func literal(kind Kind, text, path string) *Rule {
+	return &Rule{Kind: kind, Text: text, segments: literalSegments(path)}
+}
+
+func literalSegments(path string) []segment {
+	names := splitPath(path)
+	segments := make([]segment, len(names))
+	for i, name := range names {
+		segments[i].name = name
+	}
+	return segments
+}
+
+// place is a rule's pattern on this disk: a path without links, then the part that starts with a wildcard.
+type place struct {
+	dir   string // "" for a rule that applies at any depth
+	rest  []segment
+	links []Link // that led to dir
+}
+
+func (p place) segments() []segment { return append(literalSegments(p.dir), p.rest...) }
+
+func (s *Scope) place(r *Rule) place {
+	if r.anchor == anywhere {
+		return place{rest: r.segments}
+	}
+	path, rest := top, r.segments
+	if r.anchor == atWorkspace {
+		path = s.Workspace
+	}
+	for ; len(rest) > 0 && (!rest[0].wild() || s.spelledOut(r, join(path, rest[0].name))); rest = rest[1:] {
+		path = join(path, rest[0].name)
+	}
+	dir, links := s.resolve(path)
+	return place{dir, rest, links}
+}
+
+// spelledOut reports whether path, whose last name looks like a pattern, exists as written and so means only itself.
+func (s *Scope) spelledOut(r *Rule, path string) bool {
+	if strings.ContainsAny(filepath.Base(path), "*?") {
+		return false
+	}
+	if _, err := s.lstat(path); err != nil {
+		return false
+	}
+	// A command must not shrink a fence by creating a file that is named like its pattern.
+	dir, _ := s.resolve(filepath.Dir(path))
+	return r.Kind != NoRead && r.Kind != NoWrite && r.Kind != DeniedRoots || !s.Exposed(dir)
+}
+
+// narrow marks a rule that takes access away. It follows any link.
+func (s *Scope) narrow(r *Rule, e effect) {
+	p := s.place(r)
+	s.links = append(s.links, p.links...)
+	s.mark(place{dir: p.dir, rest: p.rest}, mark{effect: e, rule: r})
+}
+
+// widen marks a rule that gives access, unless a link that a command could have planted would move it.
+func (s *Scope) widen(r *Rule, m mark) {
+	p := s.place(r)
+	if link := s.planted(p.links); link != "" {
+		s.refused[r] = link + " is a link in a place that confined commands can or could write; name its target instead"
+		return
+	}
+	if m.effect == grants {
+		p.links = nil
+	}
+	s.mark(p, m)
+}
+
+// mark puts m at the end of a place's pattern, and on the links that lead there.
+func (s *Scope) mark(p place, m mark) {
+	n := &s.anchored
+	if p.dir == "" {
+		n = s.floating.child(segment{"**", "**"})
+	}
+	m.exact = len(p.rest) == 0
+	for _, segment := range p.segments() {
+		n.restricts = n.restricts || m.effect.restricts()
+		n = n.child(segment)
+	}
+	n.mark(m)
+	for _, link := range p.links {
+		s.markPath(link.Path, m)
+	}
+}
+
+func (s *Scope) markPath(path string, m mark) { s.mark(place{dir: path}, m) }

@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// decoder reads YAML nodes into a policy. It keeps the first error and yields
+// nothing after it, so its callers read like the schema.
+type decoder struct {
+	policy *Policy
+	err    *Error
+	values int // how many list entries were read, counting each use of an alias
+}
+
+// maxValues stops aliases from multiplying a small file: no file within the size limit has more entries without them.
+const maxValues = MaxFileSize / 2
+
+func (d *decoder) fail(n *yaml.Node, key, problem, mend string) {
+	if d.err == nil {
+		d.err = &Error{File: d.policy.File, Line: n.Line, Key: key, Entry: n.Value, Problem: problem, Mend: mend}
+	}
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func unalias(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// fields yields the keys of a mapping that have a value.
+func (d *decoder) fields(n *yaml.Node, key string, known []string) iter.Seq2[string, *yaml.Node] {
+	return func(yield func(string, *yaml.Node) bool) {
+		if n.Kind != yaml.MappingNode && !isNull(n) {
+			d.fail(n, key, "expected keys with values", fmt.Sprintf("write `key: value` with a space after the colon, using %s", strings.Join(known, ", ")))
+		}
+		for i := 0; i+1 < len(n.Content) && d.err == nil; i += 2 {
+			name, value := n.Content[i], unalias(n.Content[i+1])
+			if !slices.Contains(known, name.Value) {
+				d.fail(name, key, "unknown key", choose(name.Value, known))
+			}
+			for j := 0; j < i; j += 2 {
+				if first := n.Content[j]; first.Value == name.Value {
+					d.fail(name, key, fmt.Sprintf("duplicate key, first given on line %d", first.Line), "merge the two")
+				}
+			}
+			if d.err == nil && (!isNull(value) || value.Value == "~") && !yield(name.Value, value) {
+				return
+			}
+		}
+	}
+}
+
+// items yields the entries of a list that are not blank, with their positions. A lone entry counts as a list of one.
+func (d *decoder) items(n *yaml.Node, key string) iter.Seq2[int, *yaml.Node] {
+	return func(yield func(int, *yaml.Node) bool) {
+		list := n.Content
+		if n.Kind != yaml.SequenceNode {
+			list = []*yaml.Node{n}
+		}
+		for i, item := range list {
+			item = unalias(item)
+			if d.values += 1 + len(item.Value)/2; d.values > maxValues {
+				d.fail(n, key, "aliases make the policy larger than the limit of 4 MiB", "repeat less")
+			}
+			// YAML reads a bare ~ as null, but whoever typed it meant the home directory.
+			blank := item.Kind == yaml.ScalarNode && item.Value != "~" && (isNull(item) || strings.TrimSpace(item.Value) == "")
+			if blank && strings.HasPrefix(item.Tag, "!") && !strings.HasPrefix(item.Tag, "!!") {
+				d.text(item, key)
+			}
+			if d.err != nil || !blank && !yield(i, item) {
+				return
+			}
+		}
+	}
+}
+
+func (d *decoder) text(n *yaml.Node, key string) string {
+	switch {
+	case n.Kind != yaml.ScalarNode:
+		d.fail(n, key, "expected text, not a list or keys", "put the value in single quotes")
+	case !strings.HasPrefix(n.ShortTag(), "!!"):
+		d.fail(n, key, "YAML reads "+n.Tag+" as a tag", "put the value in single quotes; to exempt a name from a fence, use `except`")
+	}
+	return strings.TrimSpace(n.Value)
+}
+
+func (d *decoder) flag(n *yaml.Node, key string) (value bool) {
+	if n.Decode(&value) != nil || isNull(n) {
+		d.fail(n, key, "expected true or false", "write one of them, without quotes")
+	}
+	return value
+}
+
+func oneOf[T ~string](d *decoder, n *yaml.Node, key string, choices []T) T {
+	value := T(d.text(n, key))
+	if !slices.Contains(choices, value) {
+		d.fail(n, key, "unknown value", choose(string(value), choices))
+	}
+	return value
+}
