@@ -31,7 +31,7 @@ func join(dir, name string) string {
 }
 
 // trueName returns the name by which the folder dir knows its entry name.
-func trueName(_, name string) string { return name }
+func trueName(_, name string) (string, error) { return name, nil }
 
 func stateHome(home string) string { return filepath.Join(home, ".local", "state") }
 

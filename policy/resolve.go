@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -44,12 +43,16 @@ func traverse(path string, lstat func(string) (disk.Info, error), visit func(hop
 			trail = trail[:max(len(trail)-1, 1+volumeSegments)]
 			continue
 		}
-		h := hop{name: trueName(parent.path, name), depth: len(trail), err: parent.err}
+		name, err := trueName(parent.path, name)
+		if err != nil {
+			return err
+		}
+		h := hop{name: name, depth: len(trail), err: parent.err}
 		if h.path = join(parent.path, h.name); h.err == nil {
 			h.info, h.err = lstat(h.path)
 		}
 		if h.info.Mode&fs.ModeSymlink != 0 {
-			h.target, h.err = os.Readlink(h.path)
+			h.target, h.err = disk.Readlink(h.path)
 		}
 		if visit(h); h.target == "" {
 			trail = append(trail, h)

@@ -92,7 +92,7 @@ func (w *scan) search(c cursor) error {
 }
 
 func (w *scan) searchNamed(c cursor, nodes []*node) error {
-	for _, name := range namesBelow(nodes) {
+	for _, name := range namesBelow(c.Path, nodes) {
 		if info, err := w.lstat(join(c.Path, name)); err == nil {
 			if err := w.visit(&c, name, info.Mode); err != nil {
 				return err
@@ -102,11 +102,15 @@ func (w *scan) searchNamed(c cursor, nodes []*node) error {
 	return nil
 }
 
-// namesBelow returns the literal names that lead on from the nodes, in order.
-func namesBelow(nodes []*node) (names []string) {
+// namesBelow returns the literal names that lead on from the nodes, in order, and in the case that dir has them in.
+func namesBelow(dir string, nodes []*node) (names []string) {
 	for _, n := range nodes {
 		for child := range maps.Values(n.named) {
-			names = append(names, child.name)
+			name, _ := trueName(dir, child.name)
+			if fold(name) != fold(child.name) {
+				name = child.name
+			}
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)

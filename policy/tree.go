@@ -81,7 +81,7 @@ func (w *scan) zones(parent cursor, n *node, above Level) {
 	if len(n.named) > 0 && parent.Path != top {
 		w.tree.Folders = append(w.tree.Folders, parent.Path)
 	}
-	for _, name := range namesBelow([]*node{n}) {
+	for _, name := range namesBelow(parent.Path, []*node{n}) {
 		info, err := w.lstat(join(parent.Path, name))
 		if disk.Absent(err) || err != nil && above == Fenced {
 			continue

@@ -71,7 +71,7 @@ func WriteFile(path string, content []byte, perm fs.FileMode, durable bool) erro
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
+		err = replace(f.Name(), path)
 	}
 	if err != nil {
 		os.Remove(f.Name())

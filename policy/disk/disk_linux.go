@@ -61,6 +61,11 @@ func fileType(mode uint32) fs.FileMode {
 	return fs.ModeDevice
 }
 
+// Readlink returns what a link holds.
+func Readlink(path string) (string, error) { return os.Readlink(path) }
+
+func replace(from, to string) error { return os.Rename(from, to) }
+
 // Changed returns when a file's content or attributes last changed. No program can set this time.
 func Changed(stat fs.FileInfo) time.Time { return time.Unix(stat.Sys().(*syscall.Stat_t).Ctim.Unix()) }
 
