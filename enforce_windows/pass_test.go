@@ -1,0 +1,457 @@
+package enforcewindows
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
+)
+
+const (
+	app    = `C:\code\app`
+	blog   = `C:\code\blog`
+	shared = `C:\shared`
+	keys   = `C:\home\.ssh`
+)
+
+// A machine is a modelled disk and the journal that was last saved.
+type machine struct {
+	*testing.T
+	*ntfs
+	saved    []byte
+	notices  []string
+	thorough bool
+}
+
+func newMachine(t *testing.T, more ...string) *machine {
+	return &machine{T: t, ntfs: newNTFS(append(more,
+		app+`\main.go`, app+`\.env`, app+`\.git\hooks\pre-commit`, blog+`\post.md`, shared+`\sub\file`, keys+`\id`, keys+`\known_hosts`)...)}
+}
+
+func (m *machine) editor() editor {
+	return editor{m.ntfs, func(text string) { m.notices = append(m.notices, text) }}
+}
+
+type zones map[string]level
+
+// reconcile makes the zones a workspace's only ones, and returns what failed.
+func (m *machine) reconcile(workspace string, wanted zones) []failure {
+	m.Helper()
+	var claims []claim
+	for path, l := range wanted {
+		claims = append(claims, zoneClaim(workspace, path, l, false))
+	}
+	p := pass{editor: m.editor(), journal: m.journal(), ours: map[string]bool{workspace: true}, thorough: m.thorough}
+	p.save = func() (err error) {
+		m.saved, err = p.journal.encode()
+		return err
+	}
+	if err := errors.Join(p.run(claims), p.save()); err != nil {
+		m.Fatal(err)
+	}
+	return p.failures
+}
+
+func (m *machine) journal() journal {
+	j, err := parseJournal(m.saved)
+	if err != nil {
+		m.Fatal(err)
+	}
+	return j
+}
+
+func (m *machine) apply(workspace string, wanted zones) {
+	m.Helper()
+	if failures := m.reconcile(workspace, wanted); len(failures) > 0 {
+		m.Fatalf("%s: %v", failures[0].path, failures[0].err)
+	}
+}
+
+func (m *machine) expectFailure(failures []failure, path, cause string, closed bool) {
+	m.Helper()
+	if len(failures) == 0 || failures[0].path != path || !strings.Contains(failures[0].err.Error(), cause) || failures[0].closed != closed {
+		m.Fatalf("got %+v, want a failure at %s about %s", failures, path, cause)
+	}
+}
+
+func (m *machine) expect(workspace string, wanted zones) {
+	m.Helper()
+	for path, want := range wanted {
+		if got := m.at(path).access(WorkspaceSID(workspace)); got != want {
+			m.Errorf("%s is %s for %s, want %s", path, got, workspace, want)
+		}
+	}
+}
+
+// snapshot returns a check that every descriptor is as it is now, and the journal empty.
+func (m *machine) snapshot() (restored func()) {
+	original := map[*node]descriptor.Descriptor{}
+	for _, n := range m.all() {
+		original[n] = n.d
+	}
+	return func() {
+		m.Helper()
+		for _, n := range m.all() {
+			if want, ok := original[n]; ok && !n.d.Equal(want) {
+				m.Errorf("%s:\n got %#v\nwant %#v", n.path(), n.d, want)
+			}
+		}
+		if len(m.saved) > 0 {
+			m.Errorf("the journal still holds %s", m.saved)
+		}
+	}
+}
+
+// dshGrant does what DSH does for a workspace: it adds whichever of its three parts is missing.
+func (m *machine) dshGrant(dir, workspace string) {
+	m.change(dir, func(d *descriptor.Descriptor) {
+		for _, ace := range []descriptor.ACE{allowACE(WorkspaceSID(workspace)), denyACE()} {
+			if !slices.Contains(d.DACL, ace) {
+				d.DACL = slices.Insert(d.DACL, 0, ace)
+			}
+		}
+		d.Labels = []descriptor.ACE{writable.label(true)}
+	})
+}
+
+func usual() zones {
+	return zones{app: writable, shared: writable, app + `\.git\hooks`: readOnly, app + `\.env`: fenced, keys: fenced, keys + `\known_hosts`: readOnly}
+}
+
+func TestZonesReachEverythingBelowThemAndAreTakenBack(t *testing.T) {
+	m := newMachine(t)
+	restored := m.snapshot()
+	m.apply(app, usual())
+	m.expect(app, usual())
+	m.expect(app, zones{app + `\main.go`: writable, shared + `\sub\file`: writable, app + `\.git\hooks\pre-commit`: readOnly, keys + `\id`: fenced, blog: readOnly})
+	m.expect(blog, zones{app: readOnly, shared: readOnly})
+	if len(m.ended) > 0 {
+		t.Errorf("granting ended the jobs of %s", m.ended)
+	}
+	m.apply(app, nil)
+	restored()
+}
+
+func TestNothingToChangeWritesNothing(t *testing.T) {
+	m := newMachine(t)
+	m.apply(app, usual())
+	writes, saved := m.writes, string(m.saved)
+	m.create(keys + `\new`)
+	m.thorough = true
+	if m.apply(app, usual()); m.writes != writes || string(m.saved) != saved {
+		t.Errorf("%d more writes; the journal went from %s to %s", m.writes-writes, saved, m.saved)
+	}
+}
+
+func TestTwoWorkspacesShareADirectory(t *testing.T) {
+	m := newMachine(t)
+	m.change(shared, func(d *descriptor.Descriptor) {
+		d.Labels = []descriptor.ACE{descriptor.NewACE(descriptor.Label, inheritedByAll, 3, descriptor.Medium)}
+	})
+	restored := m.snapshot()
+	m.apply(app, zones{shared: writable})
+	m.apply(blog, zones{shared: writable})
+	m.apply(app, nil)
+	m.expect(app, zones{shared + `\sub\file`: readOnly})
+	m.expect(blog, zones{shared + `\sub\file`: writable})
+	if !slices.Contains(m.ended, WorkspaceSID(app)) || slices.Contains(m.ended, WorkspaceSID(blog)) {
+		t.Errorf("ended the jobs of %s", m.ended)
+	}
+	m.apply(blog, nil)
+	restored()
+}
+
+func TestWideningAGrantEndsNoJobAndNarrowingItDoes(t *testing.T) {
+	m := newMachine(t)
+	m.apply(app, zones{shared + `\sub`: writable})
+	if m.apply(app, zones{shared: writable}); len(m.ended) > 0 {
+		t.Errorf("ended the jobs of %s", m.ended)
+	}
+	if m.apply(app, zones{shared + `\sub`: writable}); len(m.ended) == 0 {
+		t.Error("ended no job")
+	}
+	m.expect(app, zones{shared: readOnly, shared + `\sub\file`: writable})
+}
+
+func TestDSHsGrantStaysWhetherItCameFirstOrLater(t *testing.T) {
+	m := newMachine(t)
+	m.dshGrant(app, app)
+	restored := m.snapshot()
+	if m.apply(app, zones{app: writable}); m.writes > 0 {
+		t.Error("DSH's grant was written again")
+	}
+	m.apply(app, zones{`C:\code`: writable})
+	m.apply(app, nil)
+	restored()
+
+	m.apply(app, zones{blog: writable})
+	m.dshGrant(blog, blog)
+	m.apply(app, nil)
+	m.expect(blog, zones{blog + `\post.md`: writable})
+	m.expect(app, zones{blog + `\post.md`: readOnly})
+	if !slices.Contains(m.at(blog).d.DACL, denyACE()) {
+		t.Error("the deny that DSH relies on is gone")
+	}
+}
+
+func TestAGrantThatDSHAddsWhilePaddockWaitsForTheLockIsDSHs(t *testing.T) {
+	m := newMachine(t)
+	m.before = func() error {
+		if m.locked[fold(app)] {
+			m.dshGrant(app, app)
+		}
+		return nil
+	}
+	m.apply(app, zones{app: writable})
+	m.before = func() error { return nil }
+	m.apply(app, nil)
+	m.expect(app, zones{app + `\main.go`: writable})
+}
+
+func TestAMovedGrantIsRevokedWhereItWentAndItsReplacementGranted(t *testing.T) {
+	m := newMachine(t)
+	restored := m.snapshot()
+	m.apply(app, zones{shared: writable})
+	m.move(shared, `C:\home\archive`)
+	m.create(shared + `\new`)
+	m.apply(app, zones{shared: writable})
+	m.expect(app, zones{`C:\home\archive\sub\file`: readOnly, shared + `\new`: writable})
+	m.remove(shared)
+	m.apply(app, nil)
+	restored()
+}
+
+func TestARevocationOnAnAbsentDriveWaitsForIt(t *testing.T) {
+	m := newMachine(t)
+	restored := m.snapshot()
+	m.apply(app, zones{shared: writable})
+	m.offline = true
+	m.expectFailure(m.reconcile(app, nil), shared, "not connected", true)
+	m.offline = false
+	m.apply(app, nil)
+	restored()
+}
+
+func TestAFailedRevocationEndsTheJobsAndKeepsTheProtectionsInside(t *testing.T) {
+	m := newMachine(t)
+	restored := m.snapshot()
+	m.apply(app, usual())
+	m.at(app).modifyOnly = true
+	m.expectFailure(m.reconcile(app, nil), app, "icacls", false)
+	m.expect(app, zones{app + `\.git\hooks`: readOnly, app + `\.env`: fenced, shared: readOnly, keys: readOnly})
+	if len(m.ended) == 0 {
+		t.Error("ended no job")
+	}
+	m.at(app).modifyOnly = false
+	m.apply(app, nil)
+	restored()
+}
+
+func TestProtectedFilesAreNeverWritableOnTheWay(t *testing.T) {
+	m := newMachine(t)
+	m.before = func() error {
+		if m.at(app+`\.git\hooks\pre-commit`).access(WorkspaceSID(app)) == writable || m.at(app+`\.env`).access(WorkspaceSID(app)) == writable {
+			t.Fatal("a running sandbox could write a protected file")
+		}
+		return nil
+	}
+	m.apply(app, usual())
+	m.apply(app, nil)
+	m.at(app + `\.env`).modifyOnly = true
+	m.expectFailure(m.reconcile(app, usual()), app+`\.env`, "icacls", false)
+	m.expect(app, zones{app: readOnly})
+}
+
+func TestWhatCannotBeEnforcedIsRefusedByNameAndLeftAlone(t *testing.T) {
+	for cause, spoil := range map[string]func(*machine){
+		"NULL DACL":     func(m *machine) { m.at(shared).d = descriptor.Descriptor{NullDACL: true} },
+		"keeps no ACLs": func(m *machine) { m.volume = errNoACLs },
+		"network share": func(m *machine) { m.volume = errRemote },
+		"icacls":        func(m *machine) { m.at(shared).modifyOnly = true },
+		"a link":        func(m *machine) { m.at(shared).link, m.at(shared).children = true, nil },
+		"64 KiB": func(m *machine) {
+			m.at(shared).d.DACL = slices.Repeat([]descriptor.ACE{fullControlFor(descriptor.Everyone)}, 3276)
+		},
+		"above Medium": func(m *machine) {
+			m.at(shared).d.Labels = []descriptor.ACE{descriptor.NewACE(descriptor.Label, 0, 1, descriptor.NewSID(16, 0x3000))}
+		},
+	} {
+		m := newMachine(t)
+		spoil(m)
+		restored := m.snapshot()
+		m.expectFailure(m.reconcile(app, zones{shared: writable}), shared, cause, false)
+		m.apply(app, nil)
+		restored()
+	}
+}
+
+func TestWhatPropagationSkippedIsRevokedToo(t *testing.T) {
+	m := newMachine(t)
+	restored := m.snapshot()
+	m.apply(app, zones{shared: writable})
+	m.at(shared + `\sub`).busy = true
+	m.apply(app, nil)
+	restored()
+}
+
+func TestACopyOfAGrantKeepsTheRevocationPendingUntilItIsRemoved(t *testing.T) {
+	m := newMachine(t)
+	m.apply(app, zones{shared: writable})
+	m.change(shared+`\sub`, func(d *descriptor.Descriptor) { // "Disable inheritance", keeping copies
+		for i, ace := range d.DACL {
+			d.DACL[i], d.Protected = ace.WithFlags(ace.Flags()&^descriptor.Inherited), true
+		}
+	})
+	m.expectFailure(m.reconcile(app, nil), shared, "revoke --orphans", false)
+	orphans, err := m.editor().findOrphans(m.journal(), shared)
+	if err = errors.Join(err, m.editor().removeOrphans(m.journal(), orphans)); err != nil {
+		t.Fatal(err)
+	}
+	m.apply(app, nil)
+	if slices.ContainsFunc(m.all(), func(n *node) bool { return slices.ContainsFunc(n.d.DACL, isGrant) }) {
+		t.Error("a grant is left")
+	}
+}
+
+func TestAFenceCoversWhatInheritanceMisses(t *testing.T) {
+	m := newMachine(t, keys+`\low\key`, keys+`\busy\key`, `C:\home\downloaded`)
+	m.dshGrant(keys+`\low`, keys+`\low`)
+	m.at(keys + `\busy`).busy = true
+	m.at(keys + `\id`).linked = true
+	m.apply(app, zones{keys: fenced})
+	m.move(`C:\home\downloaded`, keys+`\moved`)
+	m.apply(app, zones{keys: fenced})
+	m.expect(app, zones{keys + `\low\key`: fenced, keys + `\busy\key`: fenced, keys + `\moved`: fenced})
+	if explicitLevel(m.at(keys+`\id`).d) != fenced {
+		t.Error("a file with another name has no label of its own")
+	}
+	m.apply(app, nil)
+	m.expect(keys+`\low`, zones{keys + `\low\key`: writable, keys + `\busy\key`: readOnly, keys + `\moved`: readOnly, keys + `\id`: readOnly})
+}
+
+func TestOnlyAThoroughPassLooksAtAllOfALargeFence(t *testing.T) {
+	m := newMachine(t, `C:\home\downloaded`)
+	for i := range quickLook {
+		m.create(keys + `\` + strings.Repeat("a", i+1))
+	}
+	m.apply(app, zones{keys: fenced})
+	m.move(`C:\home\downloaded`, keys+`\z`)
+	m.apply(app, zones{keys: fenced})
+	m.expect(app, zones{keys + `\z`: readOnly})
+	m.thorough = true
+	m.apply(app, zones{keys: fenced})
+	m.expect(app, zones{keys + `\z`: fenced})
+}
+
+func TestAKeyThatCannotBeLabelledFailsItsFence(t *testing.T) {
+	m := newMachine(t)
+	m.at(keys + `\id`).modifyOnly = true
+	for range 2 {
+		m.expectFailure(m.reconcile(app, zones{keys: fenced}), keys+`\id`, "icacls", false)
+	}
+}
+
+func TestAFileThatIsReplacedOnSaveIsFencedAgain(t *testing.T) {
+	m := newMachine(t)
+	m.apply(app, usual())
+	m.remove(app + `\.env`)
+	m.create(app + `\.env`)
+	m.apply(app, usual())
+	m.expect(app, zones{app + `\.env`: fenced})
+}
+
+func TestOneWorkspacesGrantOpensNoHoleInAnothersFence(t *testing.T) {
+	m := newMachine(t)
+	m.apply(blog, zones{shared + `\sub`: writable})
+	m.apply(app, zones{shared: fenced})
+	m.expect(app, zones{shared + `\sub\file`: fenced})
+	if m.apply(blog, zones{shared + `\sub`: writable}); len(m.notices) != 1 || !strings.Contains(m.notices[0], "stays fenced") {
+		t.Errorf("got the notices %q", m.notices)
+	}
+	m.apply(app, nil)
+	m.expect(blog, zones{shared + `\sub\file`: writable})
+}
+
+func TestOrphansAreListedAndRemovedAndKnownGrantsAreNot(t *testing.T) {
+	m := newMachine(t, `C:\old\deep\file`)
+	m.apply(app, zones{shared: writable})
+	m.dshGrant(`C:\old`, `C:\gone`)
+	m.dshGrant(`C:\old`, `C:\old`)
+	m.dshGrant(shared, `C:\gone`)
+	m.move(`C:\old\deep`, blog+`\deep`)
+	gone, old := WorkspaceSID(`C:\gone`), WorkspaceSID(`C:\old`)
+
+	got, err := m.editor().findOrphans(m.journal(), `C:\`)
+	want := []Orphan{
+		{Path: blog + `\deep`, SID: old, Moved: true}, {Path: blog + `\deep`, SID: gone, Moved: true},
+		{Path: `C:\old`, SID: old, Own: true}, {Path: `C:\old`, SID: gone}, {Path: shared, SID: gone},
+	}
+	if err != nil || !slices.Equal(got, want) {
+		t.Fatalf("got %v, %v\nwant %v", got, err, want)
+	}
+	writes := m.writes
+	if err := m.editor().removeOrphans(m.journal(), got); err != nil || m.writes != writes+3 {
+		t.Fatalf("%v, after %d writes", err, m.writes-writes)
+	}
+	m.expect(app, zones{shared + `\sub\file`: writable})
+	m.apply(app, nil)
+	for _, n := range m.all() {
+		if len(n.d.DACL) != 2 || len(n.d.Labels) > 0 {
+			t.Errorf("%s is left with %#v", n.path(), n.d)
+		}
+	}
+}
+
+func TestALongPropagationShowsProgress(t *testing.T) {
+	defer func(usual time.Duration) { progressAfter = usual }(progressAfter)
+	progressAfter = time.Millisecond
+	shown := make(chan string, 1)
+	m := newMachine(t)
+	e := editor{m.ntfs, func(text string) {
+		select {
+		case shown <- text:
+		default:
+		}
+	}}
+	var first string
+	m.before = func() error {
+		if m.writes > 0 && first == "" {
+			first = <-shown
+		}
+		return nil
+	}
+	g := goal{level: fenced, dir: true}
+	_, err := e.rewrite(shared, objectInfo{id: m.at(shared).id, dir: true}, always(func(d descriptor.Descriptor) descriptor.Descriptor { return undo{}.edit(d, g) }))
+	if err != nil || !strings.Contains(first, shared) {
+		t.Errorf("got %q, %v", first, err)
+	}
+}
+
+func TestAnExplicitAllowOutranksAnInheritedDeny(t *testing.T) {
+	m := newMachine(t)
+	m.change(app+`\.git`, func(d *descriptor.Descriptor) { d.DACL = slices.Insert(d.DACL, 0, fullControlFor(user)) })
+	m.apply(app, zones{app: writable})
+	for path, want := range map[string]bool{app: false, app + `\.git`: true, blog: true} {
+		if got := letsChildrenBeDeleted(m.at(path).d); got != want {
+			t.Errorf("%s: got %v", path, got)
+		}
+	}
+}
+
+func TestATokenThatDiffersFromTheRequestIsRefused(t *testing.T) {
+	asked := []descriptor.SID{descriptor.Everyone, WorkspaceSID(app)}
+	if err := checkToken(descriptor.Low, []descriptor.SID{asked[1], asked[0]}, asked); err != nil {
+		t.Error(err)
+	}
+	for _, err := range []error{
+		checkToken(descriptor.Medium, asked, asked), checkToken(descriptor.Low, nil, asked),
+		checkToken(descriptor.Low, append(asked, user), asked), //nolint:gocritic // a copy
+	} {
+		if err == nil {
+			t.Error("a wrong token was accepted")
+		}
+	}
+}
