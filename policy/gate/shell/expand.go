@@ -1,0 +1,393 @@
+package shell
+
+import (
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// pipePath is what a process substitution expands to.
+const pipePath = "/dev/fd/" + hole
+
+// expansion turns one word of the source into arguments.
+type expansion struct {
+	*reader
+	*builder
+	done   []word
+	single bool // no splitting and no wildcards, as in an assignment
+}
+
+// fields expands the words of a command.
+func (r *reader) fields(words []*syntax.Word) []word {
+	var all []word
+	for _, w := range words {
+		for _, parts := range r.braces(w) {
+			e := expansion{reader: r, builder: new(builder), done: all}
+			e.parts(parts)
+			e.flush()
+			all = e.done
+		}
+	}
+	return all
+}
+
+// scalar expands a word that stays one word.
+func (r *reader) scalar(w *syntax.Word) word {
+	e := expansion{reader: r, builder: new(builder), single: true}
+	if w != nil {
+		e.parts(w.Parts)
+	}
+	result := e.word()
+	result.splits = false
+	return result
+}
+
+func (e *expansion) flush() {
+	if e.started && e.spend(e.text.Len()+8) {
+		w := e.word()
+		w.text = strings.ReplaceAll(w.text, carriageReturn, "\r")
+		e.done = append(e.done, w)
+		e.builder = new(builder)
+	}
+}
+
+func (e *expansion) parts(parts []syntax.WordPart) {
+	for i, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			text := part.Value
+			if i == 0 {
+				text = e.tilde(text, len(parts) == 1)
+			}
+			e.unquoted(text, i < len(parts)-1)
+		case *syntax.SglQuoted:
+			if part.Dollar {
+				e.ansiC(part.Value)
+			} else {
+				e.quoted(part.Value)
+			}
+		case *syntax.DblQuoted:
+			e.quoted("")
+			e.inQuotes(part.Parts, "$`\"\\")
+		default:
+			e.substitute(part, e.single)
+		}
+	}
+}
+
+// tilde expands a leading ~ or ~user and returns the rest of the text.
+func (e *expansion) tilde(text string, whole bool) string {
+	if name, rest, ok := strings.Cut(text, "=~"); ok && !e.single && syntax.ValidName(name) {
+		e.quoted(name + "=")
+		text = "~" + rest
+	}
+	prefix, _, slash := strings.Cut(text, "/")
+	if !strings.HasPrefix(prefix, "~") || !slash && !whole || strings.Contains(prefix, `\`) {
+		return text
+	}
+	home := unknown()
+	if prefix == "~" {
+		home = e.get("HOME")
+	} else if prefix == "~+" {
+		home = e.get("PWD")
+	} else if account, err := user.Lookup(prefix[1:]); err == nil {
+		home = literal(account.HomeDir)
+	} else if syntax.ValidName(prefix[1:]) {
+		return text
+	}
+	e.add(home)
+	e.shown.WriteString(prefix)
+	return text[len(prefix):]
+}
+
+// unquoted adds source text, in which backslashes quote and wildcards are live.
+func (e *expansion) unquoted(text string, more bool) {
+	closes := strings.LastIndexByte(text, ']')
+	for end := len(text); text != ""; {
+		i := strings.IndexAny(text, `\*?[`)
+		if i < 0 {
+			e.quoted(text)
+			return
+		}
+		if i > 0 {
+			e.quoted(text[:i])
+		}
+		text = text[i:]
+		size := 1
+		switch {
+		case text[0] == '\\' && len(text) > 1:
+			size = 2
+			e.quoted(text[1:2])
+		case e.single || text[0] == '\\':
+			e.quoted(text[:1])
+		case text[0] != '[':
+			e.wildcard(text[:1])
+			e.shown.WriteString(text[:1])
+		case closes > end-len(text)+1:
+			size = strings.IndexByte(text[2:], ']') + 3
+			pattern := text[:size]
+			if strings.ContainsAny(pattern[1:size-1], `[]\/`) || pattern == "[!]" || pattern == "[^]" {
+				size, pattern = closes-(end-len(text))+1, "*" // a class or an escape: assume it matches
+			}
+			e.wildcard(pattern)
+			e.shown.WriteString(text[:size])
+		case more: // a later part may close the bracket
+			e.add(word{text: hole, splits: true})
+			e.shown.WriteString("[")
+		default:
+			e.quoted("[")
+		}
+		text = text[size:]
+	}
+}
+
+// inQuotes adds the inside of double quotes or of a here-document.
+func (e *expansion) inQuotes(parts []syntax.WordPart, escapable string) {
+	for _, part := range parts {
+		lit, ok := part.(*syntax.Lit)
+		if !ok {
+			e.substitute(part, true)
+			continue
+		}
+		for text := lit.Value; text != ""; {
+			before, after, found := strings.Cut(text, `\`)
+			e.quoted(before)
+			if text = after; found && after != "" && strings.IndexByte(escapable, after[0]) >= 0 {
+				e.quoted(after[:1])
+				text = after[1:]
+			} else if found {
+				e.quoted(`\`)
+			}
+		}
+	}
+}
+
+// ansiC adds the inside of $'...'.
+func (e *expansion) ansiC(text string) {
+	e.quoted("")
+	for {
+		before, after, found := strings.Cut(text, `\`)
+		if e.quoted(before); !found {
+			return
+		}
+		text = `\` + after
+		c, wide, rest, err := strconv.UnquoteChar(text, '\'')
+		switch {
+		case strings.HasPrefix(after, "e"), strings.HasPrefix(after, "E"):
+			c, rest = 0x1b, after[1:]
+		case err != nil || c == 0: // one of bash's looser forms
+			e.add(unknown())
+			return
+		}
+		if text = rest; wide {
+			e.quoted(string(c))
+		} else {
+			e.quoted(string([]byte{byte(c)}))
+		}
+	}
+}
+
+// substitute adds the value of a variable, a command's output or the like.
+func (e *expansion) substitute(part syntax.WordPart, quoted bool) {
+	w, shown := unknown(), "$(…)"
+	e.nest(func() {
+		switch part := part.(type) {
+		case *syntax.ParamExp:
+			if w = e.parameter(part); part.Param != nil {
+				shown = "$" + part.Param.Value
+			}
+		case *syntax.CmdSubst:
+			e.depth-- // its statements count as the level
+			w = e.output(part)
+			e.depth++
+		case *syntax.ArithmExp:
+			e.arithmetic(part.X)
+			w.number = true
+		case *syntax.ProcSubst:
+			e.subshell(func() {
+				outer := e.stdin
+				e.stdin = nil
+				e.list(part.Stmts)
+				e.stdin = outer
+			})
+			w, shown = word{text: pipePath, number: true}, "<(…)"
+		case *syntax.ExtGlob:
+			if strings.ContainsAny(part.Pattern.Value, "$`<>'\"\\") {
+				e.doubt("an extended wildcard holds an expansion")
+			}
+		default:
+			e.doubt("unfamiliar syntax")
+		}
+	})
+	if !e.spend(len(w.text)) {
+		return
+	}
+	e.shown.WriteString(shown)
+	_, ownSeparators := e.vars["IFS"]
+	switch {
+	case quoted || w.number && !ownSeparators && numeric(w) || w.text == pipePath:
+		e.add(w)
+	case ownSeparators || e.deferred:
+		e.add(word{text: hole, splits: true})
+	case !w.known() || strings.Contains(w.text, `\`):
+		if w.splits = true; w.known() {
+			w.text = hole
+		}
+		e.add(w)
+	default:
+		e.split(w.text, shown)
+	}
+}
+
+// split adds the known value of an unquoted expansion.
+func (e *expansion) split(text, shown string) {
+	for {
+		i := strings.IndexAny(text, " \t\n")
+		if i < 0 {
+			i = len(text)
+		}
+		if i > 0 {
+			label := e.shown.String()
+			e.unquoted(text[:i], true)
+			e.shown.Reset()
+			e.shown.WriteString(label)
+		}
+		if i == len(text) {
+			return
+		}
+		if e.flush(); e.shown.Len() == 0 {
+			e.shown.WriteString(shown)
+		}
+		text = text[i+1:]
+	}
+}
+
+func (r *reader) parameter(p *syntax.ParamExp) word {
+	if p.Param == nil {
+		r.doubt("unfamiliar syntax")
+		return unknown()
+	}
+	name := p.Param.Value
+	w := r.get(name)
+	w.splits = name == "@"
+	if !p.Excl && !p.Length && p.Index == nil && p.Slice == nil && p.Repl == nil && p.Exp == nil {
+		return w
+	}
+	r.mayAbandon()
+	result := word{text: hole, splits: w.splits || p.Excl, number: p.Length || name == "PIPESTATUS" && p.Exp == nil && p.Repl == nil}
+	if index, ok := p.Index.(*syntax.Word); ok && (index.Lit() == "@" || index.Lit() == "*") {
+		result.splits = !p.Length
+	} else if r.arithmetic(p.Index); p.Excl && p.Names == 0 {
+		r.doubt("an indirect expansion")
+	}
+	if p.Slice != nil {
+		r.arithmetic(p.Slice.Offset)
+		r.arithmetic(p.Slice.Length)
+	}
+	var operands []*syntax.Word
+	if p.Repl != nil {
+		operands = append(operands, p.Repl.Orig, p.Repl.With)
+	}
+	if p.Exp != nil {
+		operands = append(operands, p.Exp.Word)
+	}
+	for _, operand := range operands {
+		r.maybe(func() {
+			w := r.scalar(operand)
+			// Quotes inside ${...} do not always quote.
+			if strings.Contains(w.text, "$(") || strings.Contains(w.text, "`") || strings.Contains(w.text, "<(") || strings.Contains(w.text, ">(") {
+				r.doubt("a substitution is quoted inside ${...}")
+			}
+			result.splits = result.splits || strings.Contains(w.shown, "$@")
+		})
+	}
+	if p.Exp != nil {
+		switch op := p.Exp.Op; {
+		case op == syntax.AssignUnset || op == syntax.AssignUnsetOrNull:
+			r.assign(name, unknown(), false)
+		case op == syntax.OtherParamOps && p.Exp.Word != nil && p.Exp.Word.Lit() == "P":
+			r.doubt("a value is expanded as a prompt")
+		case op == syntax.DefaultUnsetOrNull && w.known() && w.text != "" && !p.Excl && p.Index == nil:
+			return w
+		}
+	}
+	return result
+}
+
+// output follows a command substitution. Its value is known for the few
+// commands that only repeat their input.
+func (r *reader) output(sub *syntax.CmdSubst) word {
+	if sub.TempFile || sub.ReplyVar {
+		r.doubt("a substitution runs in the shell itself")
+	}
+	if from, to := int(sub.Left.Offset()), int(sub.Right.Offset()); sub.Backquotes && (from > to || to > len(r.source) ||
+		strings.ContainsAny(r.source[from:to], `\#`) || strings.Count(r.source[from:to], "`") != 1) {
+		r.doubt("backquotes hold an escape or a comment; use $(...)")
+	}
+	before := len(r.script.Commands)
+	r.subshell(func() { r.list(sub.Stmts) })
+	result := unknown()
+	if len(sub.Stmts) != 1 || len(r.script.Commands) == before {
+		return result
+	}
+	stmt, last := sub.Stmts[0], r.script.Commands[len(r.script.Commands)-1]
+	if pipe, ok := stmt.Cmd.(*syntax.BinaryCmd); ok && pipe.Op == syntax.Pipe {
+		stmt = pipe.Y
+	}
+	if call, ok := stmt.Cmd.(*syntax.CallExpr); !ok || len(call.Args) == 0 || call.Args[0].Lit() != last.Name || len(last.Risks) > 0 {
+		return result
+	}
+	switch line := joined(last.words); {
+	case line == "pwd" && len(stmt.Redirs) == 0:
+		return r.get("PWD")
+	case line == "cat" && len(stmt.Redirs) == 1 && stmt.Redirs[0].N == nil && stmt.Redirs[0].Op == syntax.Hdoc &&
+		stmt.Redirs[0].Hdoc != nil && !slices.ContainsFunc(stmt.Redirs[0].Hdoc.Parts, isExpansion):
+		return literal(strings.TrimRight(r.document(stmt.Redirs[0]).text, "\n"))
+	case slices.Contains(counters[:], line), last.Name == "seq" && numeric(word{text: strings.ReplaceAll(line[3:], " ", ""), number: true}) &&
+		!slices.ContainsFunc(last.words[1:], func(w word) bool { return !numeric(w) }):
+		result.number = true
+	case last.Name == "mktemp" && (line == "mktemp" || line == "mktemp -d") && len(stmt.Redirs) == 0:
+		result.text = "/" + hole
+	}
+	return result
+}
+
+// document expands a here-document.
+func (r *reader) document(redirect *syntax.Redirect) word {
+	if redirect.Hdoc == nil {
+		return literal("")
+	}
+	e := expansion{reader: r, builder: new(builder), single: true}
+	end := r.scalar(redirect.Word).text
+	quoted := redirect.Word.Lit() != end
+	if quoted {
+		e.inQuotes(redirect.Hdoc.Parts, "")
+	} else {
+		e.inQuotes(redirect.Hdoc.Parts, "$`\\")
+	}
+	// Bash finds the end before it expands anything, and also at "END)".
+	from, to := min(int(redirect.Hdoc.Pos().Offset()), len(r.source)), min(int(redirect.Hdoc.End().Offset()), len(r.source))
+	body := r.source[from:max(from, to)]
+	body = body[:strings.LastIndexByte(body, '\n')+1]
+	if !quoted {
+		body = strings.ReplaceAll(body, "\\\n", "")
+	}
+	for line := range strings.Lines(body) {
+		if redirect.Op == syntax.DashHdoc {
+			line = strings.TrimLeft(line, "\t")
+		}
+		if rest, ok := strings.CutPrefix(line, end); ok && (rest == "\n" || r.depth > 1 && strings.Contains(rest, ")")) {
+			r.doubt("a here-document may end early")
+		}
+	}
+	if slices.ContainsFunc(redirect.Word.Parts, func(part syntax.WordPart) bool {
+		quotes, ok := part.(*syntax.SglQuoted)
+		return ok && quotes.Dollar
+	}) || strings.ContainsAny(end, "\\\n"+hole) {
+		r.doubt("a here-document has an unusual delimiter")
+	}
+	return e.word()
+}
