@@ -46,13 +46,8 @@ func (r *reader) statements(text string, language syntax.LangVariant) {
 		}
 	}
 	// The parser lets a backslash continue a comment's line; the shell does not.
-	for line := range strings.Lines(r.source) {
-		if strings.HasSuffix(line, "\\\n") && strings.Contains(line, "#") && continuesComment(stmts) {
-			r.doubt("a comment ends in a backslash")
-		}
-		if strings.HasSuffix(line, "\\\n") && strings.Contains(line, "#") {
-			break
-		}
+	if r.err == nil && strings.Contains(text, "\\\n") && strings.Contains(text, "#") && continuesComment(stmts) {
+		r.doubt("a comment ends in a backslash")
 	}
 	for i, stmt := range stmts {
 		if i > 0 && stmt.Pos().Line() != stmts[i-1].End().Line() {
@@ -63,7 +58,7 @@ func (r *reader) statements(text string, language syntax.LangVariant) {
 	r.endLine()
 }
 
-func continuesComment(stmts []*syntax.Stmt) (found bool) {
+func continuesComment(stmts []*syntax.Stmt) bool {
 	for _, stmt := range stmts {
 		for node := range syntax.Preorder(stmt) {
 			if c, ok := node.(*syntax.Comment); ok && strings.HasSuffix(strings.TrimSuffix(c.Text, "\n"), `\`) {

@@ -92,7 +92,7 @@ func (r *reader) arguments(c *Command) *invocation {
 	p, path, args := c.program, c.Name, c.words[1:]
 	switch {
 	case p.helper:
-		c.Kind, c.ReadsEnv = Helper, p.dumps
+		c.Kind = Helper
 	case p.wraps == transparent:
 		c.Kind = Wrapper
 	}

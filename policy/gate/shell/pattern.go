@@ -91,9 +91,12 @@ func Keys(dialect Dialect, pattern string) (program, operand string) {
 	if strings.ContainsAny(first, "=/\\~$\t\n") {
 		return "", ""
 	}
-	first = programPattern(dialect, fold(dialect, first))
-	if i := strings.IndexAny(first, "*?"); i >= 0 {
+	written := fold(dialect, first)
+	first = programPattern(dialect, written)
+	if i := strings.IndexAny(first, "*?"); i >= 0 && first == written {
 		return first[:i], ""
+	} else if i >= 0 {
+		return "", ""
 	}
 	if i := strings.IndexAny(rest, "*? \t\n"); i >= 0 {
 		rest = rest[:i]
@@ -104,17 +107,29 @@ func Keys(dialect Dialect, pattern string) (program, operand string) {
 	return first, fold(dialect, rest)
 }
 
-// Keys returns the names that the command goes by and its arguments, for an
-// index. If some part cannot be known, any argument is possible: open is true.
+// Keys returns the names that the command goes by and the arguments that may be
+// its first operand, for an index. If that cannot be known, open is true.
 func (c *Command) Keys() (names, args []string, open bool) {
 	names = []string{c.Name}
 	if typed := fold(c.Dialect, c.words[0].text); typed != c.Name {
 		names = append(names, typed)
 	}
 	for _, w := range c.words[1:] {
-		args = append(args, fold(c.Dialect, w.text))
+		args, open = append(args, fold(c.Dialect, w.text)), open || !w.known()
+		if w.role == operand && len(args) > c.globals {
+			break
+		}
 	}
-	return names, args, c.open()
+	return names, args, open
+}
+
+// Covers reports whether p matches every command that other is written for.
+func (p *Pattern) Covers(other *Pattern) bool {
+	text := strings.Join(other.tokens, " ")
+	matches := func(text string) bool {
+		return p.written.matches(p.dialect, []word{literal(strings.NewReplacer("*", hole, "?", hole).Replace(text))}, exact)
+	}
+	return slices.Equal(p.tokens, other.tokens) || matches(text) && matches(strings.TrimSuffix(text, " *"))
 }
 
 func (c *Command) open() bool {

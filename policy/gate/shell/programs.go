@@ -24,9 +24,10 @@ type program struct {
 	// supplies are the options that stand in for the first operand, as grep -e does.
 	supplies string
 
-	helper bool // harmless unless given a risky option
-	prints bool // its arguments are content
-	dumps  bool // it can print the environment
+	helper bool   // harmless unless given a risky option
+	prints bool   // its arguments are content
+	pries  string // the options with which it reads files that it does not name
+	dumps  bool   // it can print the environment
 
 	// subcommands says that global options come first, then a subcommand.
 	// switches are the harmless global options that take no value.
@@ -75,19 +76,19 @@ var helpers = []program{
 	{names: "wc", helper: true, reads: "--files0-from", operands: "r"},
 	{names: "base64", helper: true, text: "-w --wrap", operands: "r"},
 	{names: "cut paste", helper: true, text: "-d -f -c -b --delimiter --fields", operands: "r"},
-	{names: "diff", helper: true, text: "-x -I -U -L --label", reads: "-X --from-file --to-file", operands: "r"},
-	{names: "sort", helper: true, text: "-k -t -S", changes: "-o --output -T", scripts: "--compress-program", risky: "-o --output --compress-program", operands: "r"},
+	{names: "diff", helper: true, pries: "-r --rec*", text: "-x -I -U -L --label", reads: "-X --from-file --to-file", operands: "r"},
+	{names: "sort", helper: true, pries: "--fil*", text: "-k -t -S", changes: "-o --output -T", scripts: "--compress-program", risky: "-o --output --compress-program", operands: "r"},
 	{names: "uniq", helper: true, text: "-f -s -w", operands: "rw"},
 	{names: "tee", helper: true, operands: "w"},
 	{names: "date", helper: true, text: "-d --date", reads: "-f --file", attached: "-I", risky: "-s --set", operands: "t"},
 	{names: "ls du df stat realpath readlink", helper: true, text: "-I --hide --printf", operands: "l"},
 	{names: "tree", helper: true, text: "-I -P -L", changes: "-o", risky: "-o -R", operands: "l"},
 	{names: "file", helper: true, risky: "-C --compile", operands: "r"},
-	{names: "grep egrep fgrep", helper: true, text: "-e --regexp -A -B -C -m -d -D --include --max-count --context --label", reads: "-f --file --exclude-from",
+	{names: "grep egrep fgrep", helper: true, pries: "-r -R -d --rec* --der* --dir*", text: "-e --regexp -A -B -C -m -d -D --include --max-count --context --label", reads: "-f --file --exclude-from",
 		supplies: "-e --regexp -f --file", operands: "tr"},
 	{names: "rg", helper: true, text: "-e --regexp -A -B -C -m -g --glob --iglob -t --type -T --type-not -r --replace -d --max-depth --max-count --context -M -j --color --sort",
 		reads: "-f --file --ignore-file", scripts: "--pre --hostname-bin", risky: "--pre --hostname-bin", supplies: "-e --regexp -f --file --files", operands: "tr"},
-	{names: "jq", helper: true, dumps: true, text: "--arg --argjson --indent", reads: "-f --from-file", supplies: "-f --from-file", operands: "tr"},
+	{names: "jq", helper: true, pries: "-f --from-file -L", dumps: true, text: "--arg --argjson --indent", reads: "-f --from-file", supplies: "-f --from-file", operands: "tr"},
 	{names: "sed", helper: true, text: "-e --expression -l", reads: "-f --file", attached: "-i", risky: "-i --in-place -f --file",
 		supplies: "-e --expression -f --file", operands: "tr"},
 	{names: "awk gawk mawk", helper: true, dumps: true, text: "-F -v -e --source", reads: "-f --file",

@@ -82,8 +82,6 @@ type Command struct {
 	Risks []string
 	// Subcommand is the first operand of a tool that has subcommands.
 	Subcommand string
-	// ReadsEnv marks a helper that can print the environment.
-	ReadsEnv bool
 
 	assigns []word
 	words   []word
@@ -153,6 +151,14 @@ func read(size int, env Env, walk func(*reader)) (*Script, error) {
 		c.Risks = append(slices.Clip(c.Risks), r.risks...)
 	}
 	return &r.script, nil
+}
+
+// Pries reports whether a helper may read more than the files it names: the
+// environment, a whole tree, or something that cannot be known.
+func (c *Command) Pries() bool {
+	return c.open() || c.Name == "rg" ||
+		slices.ContainsFunc(c.options, func(o string) bool { return named(c.program.pries, o) }) ||
+		c.program.dumps && strings.Contains(strings.ToLower(joined(c.words)), "env")
 }
 
 // String shows the command to a person. It leaves out what may be a secret or a

@@ -168,6 +168,7 @@ func (r *reader) evaluate(w word) {
 		for name := range strings.FieldsFuncSeq(w.text, func(c rune) bool { return c != '_' && !unicode.IsLetter(c) && !unicode.IsDigit(c) }) {
 			// A variable that the line never sets comes from the user's environment.
 			held, assigned := r.vars[name]
+			r.get(name)
 			if !assigned && !r.deferred && !r.volatile[name] && !has(shellVariables, name) && !strings.HasPrefix(name, "BASH") || !syntax.ValidName(name) {
 				continue
 			}
