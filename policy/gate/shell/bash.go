@@ -35,7 +35,7 @@ func (r *reader) bash(text string) { r.statements(text, syntax.LangBash) }
 func (r *reader) statements(text string, language syntax.LangVariant) {
 	r.source = strings.ReplaceAll(text, "\r", carriageReturn)
 	var stmts []*syntax.Stmt
-	parser := syntax.NewParser(syntax.Variant(language), syntax.KeepComments(true))
+	parser := syntax.NewParser(syntax.Variant(language))
 	for stmt, err := range parser.StmtsSeq(shallowReader{strings.NewReader(r.source), r}) {
 		if err == nil {
 			stmts = append(stmts, stmt)
@@ -46,7 +46,7 @@ func (r *reader) statements(text string, language syntax.LangVariant) {
 		}
 	}
 	// The parser lets a backslash continue a comment's line; the shell does not.
-	if r.err == nil && strings.Contains(text, "\\\n") && strings.Contains(text, "#") && continuesComment(stmts) {
+	if r.err == nil && strings.Contains(text, "\\\n") && continuesComment(r.source, stmts) {
 		r.doubt("a comment ends in a backslash")
 	}
 	for i, stmt := range stmts {
@@ -58,15 +58,28 @@ func (r *reader) statements(text string, language syntax.LangVariant) {
 	r.endLine()
 }
 
-func continuesComment(stmts []*syntax.Stmt) bool {
-	for _, stmt := range stmts {
-		for node := range syntax.Preorder(stmt) {
-			if c, ok := node.(*syntax.Comment); ok && strings.HasSuffix(strings.TrimSuffix(c.Text, "\n"), `\`) {
-				return true
+// continuesComment reports whether a line that ends in a backslash has a # outside every word.
+func continuesComment(source string, stmts []*syntax.Stmt) bool {
+	hashes, offset := map[uint]bool{}, uint(0)
+	for line := range strings.Lines(source) {
+		for i := range uint(len(line)) {
+			if line[i] == '#' && strings.HasSuffix(line, "\\\n") && (i == 0 || strings.IndexByte(" \t;&|()<>`", line[i-1]) >= 0) {
+				hashes[offset+i] = true
+			}
+		}
+		offset += uint(len(line))
+	}
+	for i := 0; i < len(stmts) && len(hashes) > 0; i++ {
+		for node := range syntax.Preorder(stmts[i]) {
+			switch node.(type) {
+			case *syntax.Lit, *syntax.SglQuoted:
+				for at := node.Pos().Offset(); at < node.End().Offset(); at++ {
+					delete(hashes, at)
+				}
 			}
 		}
 	}
-	return false
+	return len(hashes) > 0
 }
 
 // mayAbandon notes an expansion that can fail. Bash then drops the rest of the

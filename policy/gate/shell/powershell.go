@@ -183,7 +183,7 @@ func (p *psReader) word() {
 			b.quoted(p.env.Home)
 		default:
 			if strings.ContainsRune("`<>–—―", c) || unicode.IsSpace(c) || unicode.IsControl(c) ||
-				c == ',' && (first || !bare || len(p.words) == 0 || len(p.text) == 1 || !isAlphanumeric(p.text[1])) {
+				c == ',' && (first || !bare || len(p.words) == 0 || len(p.text) == 1 || !isAlphanumeric(p.text[1]) && p.text[1] != '%') {
 				p.outside(literal(string(c)).String())
 			}
 			if c != '`' {

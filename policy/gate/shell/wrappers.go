@@ -195,7 +195,8 @@ func (r *reader) shell(in *invocation) {
 	}) && r.spend(len(script.text)) {
 		follow(func() {
 			r.dialect, r.stdin = Bash, nil
-			r.statements(script.text, syntax.LangPOSIX)
+			// The parser refuses these two, which dash reads as separate operators.
+			r.statements(strings.NewReplacer("$((", "$((", "((", "( (", "&>", "& >").Replace(script.text), syntax.LangPOSIX)
 		})
 	}
 }
