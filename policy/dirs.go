@@ -40,7 +40,7 @@ func UserDirs() (Dirs, error) {
 func (d Dirs) DefaultFile() string { return filepath.Join(d.Config, "policy.yaml") }
 
 // ExposedFile lists every directory that a sandbox has ever been able to write,
-// each followed by a NUL. The reconciler adds to it. A link in such a directory
+// each after a NUL. Provisioning adds to it. A link in such a directory
 // may have been planted, so it never moves a grant.
 func (d Dirs) ExposedFile() string { return filepath.Join(d.State, "exposed") }
 

@@ -3,6 +3,8 @@ package policy
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -53,8 +55,11 @@ func (p *Policy) Current() (*Policy, error) {
 	return p.reload(!p.read)
 }
 
-// Same reports whether p and other were loaded from the same text.
-func (p *Policy) Same(other *Policy) bool { return bytes.Equal(p.text, other.text) }
+// Digest is equal for policies that were loaded from the same text.
+func (p *Policy) Digest() string {
+	sum := sha256.Sum256(p.text)
+	return hex.EncodeToString(sum[:])
+}
 
 func (p *Policy) reload(optional bool) (*Policy, error) {
 	text, stat, err := disk.ReadFile(p.File, MaxFileSize)

@@ -54,6 +54,8 @@ func (e effect) restricts() bool { return e == fences || e == aliases || e == lo
 
 func (n *node) marked() bool { return len(n.marks) > 0 }
 
+func (n *node) repeats() bool { return n.loops }
+
 // open reports whether names that the tree does not list can match below n.
 func (n *node) open() bool { return n.loops || len(n.wild) > 0 }
 

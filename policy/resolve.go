@@ -112,6 +112,12 @@ func (s *Scope) planted(links []Link) string {
 	return ""
 }
 
+// Trusted returns where path leads, and whether no confined command could have put it or a link on its way there.
+func (s *Scope) Trusted(path string) (string, bool) {
+	dest, links := s.resolve(path)
+	return dest, s.planted(links) == "" && !s.Exposed(dest)
+}
+
 // Exposed reports whether a confined command, of any workspace, can or once
 // could write at path, which has no links in it. Nothing there can be trusted.
 func (s *Scope) Exposed(path string) bool {

@@ -45,10 +45,11 @@ func (s *Scope) Scan(index *disk.Index) (*Tree, error) {
 	return w.tree, nil
 }
 
-// Concerns reports whether a new entry in one of a tree's folders could change the tree by its name alone.
-func (s *Scope) Concerns(folder, name string) bool {
+// Concerns says how a new entry in one of a tree's folders could change the tree:
+// by its name, or, if it is a folder, by what is or will be below it.
+func (s *Scope) Concerns(folder, name string) (byName, below bool) {
 	c := s.cursorAt(folder)
-	return c.concerns(name)
+	return c.concerns(name), slices.ContainsFunc(slices.Concat(c.at, c.names), (*node).repeats)
 }
 
 type scan struct {
@@ -80,7 +81,7 @@ func (w *scan) search(c cursor) error {
 		return w.searchNamed(c, nodes)
 	}
 	w.tree.Folders = append(w.tree.Folders, c.Path)
-	deep := slices.ContainsFunc(nodes, func(n *node) bool { return n.loops })
+	deep := slices.ContainsFunc(nodes, (*node).repeats)
 	for entry := range listing.Entries {
 		if deep && entry.Type.IsDir() || c.concerns(entry.Name) {
 			if err := w.visit(&c, entry.Name, entry.Type); err != nil {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -38,6 +39,12 @@ type Scope struct {
 	scan *scan // once it has succeeded
 }
 
+// Reasons why a directory cannot be a workspace.
+var (
+	ErrNoWorkspace = errors.New("not a directory that exists")
+	ErrBroad       = errors.New("too broad to make writable")
+)
+
 // Scope binds the policy to a workspace. An empty mode means the policy's own.
 func (p *Policy) Scope(workspace string, mode Mode, opening Opening) (*Scope, error) {
 	s, err := p.bare(workspace, cmp.Or(mode, p.Mode))
@@ -45,15 +52,15 @@ func (p *Policy) Scope(workspace string, mode Mode, opening Opening) (*Scope, er
 		return nil, err
 	}
 	if info, err := s.lstat(s.Workspace); err != nil || !info.Mode.IsDir() {
-		return nil, fmt.Errorf("the workspace %s is not a directory that exists", workspace)
+		return nil, fmt.Errorf("the workspace %s is %w", workspace, ErrNoWorkspace)
 	}
 	const mend = "change to a project folder or name one with --workspace"
 	why := s.tooBroad(s.Workspace)
 	if s.Broad = why != ""; s.Broad && s.Mode == WorkspaceWrite {
-		return nil, fmt.Errorf("cannot make the workspace %s writable: it is %s; %s, or use --mode read-only", s.Workspace, why, mend)
+		return nil, fmt.Errorf("the workspace %s is %w: it is %s; %s, or use --mode read-only", s.Workspace, ErrBroad, why, mend)
 	}
 	if s.Workspace == filepath.Dir(s.Workspace) && slices.ContainsFunc(slices.Concat(p.NoRead, p.NoWrite), (*Rule).ByName) {
-		return nil, fmt.Errorf("cannot search the whole disk for the names that the policy fences; %s", mend)
+		return nil, fmt.Errorf("the workspace %s is %w, or to search for fenced names; %s", s.Workspace, ErrBroad, mend)
 	}
 	s.Opening = opening
 	s.addGrants()

@@ -13,7 +13,7 @@ allowedDirs:
 
 # Fenced paths. A pattern with no separator is a name, at any depth.
 noRead:
-  - pattern: '.env{,.*,*.local}'
+  - pattern: '.env{,.*}' # .env, .env.local, ...
     except:
       # Templates, which hold no secrets and which git usually tracks.
       - '.env*.{example,sample,template,dist,defaults,schema}'

@@ -44,15 +44,29 @@ func ReadFile(path string, limit int64) ([]byte, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	return readAll(f, limit)
+}
+
+// ReadExact is [ReadFile] for a path that was judged: it fails if a link has come into the path since.
+func ReadExact(path string, limit int64) ([]byte, error) {
+	f, err := OpenExact(path, os.O_RDONLY|syscall.O_NONBLOCK)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := readAll(f, limit)
+	return text, err
+}
+
+func readAll(f *os.File, limit int64) ([]byte, fs.FileInfo, error) {
 	defer f.Close()
 	stat, err := f.Stat()
 	switch {
 	case err != nil:
 		return nil, nil, err
 	case !stat.Mode().IsRegular():
-		return nil, nil, &fs.PathError{Op: "read", Path: path, Err: ErrNotRegular}
+		return nil, nil, &fs.PathError{Op: "read", Path: f.Name(), Err: ErrNotRegular}
 	case stat.Size() > limit:
-		return nil, nil, &fs.PathError{Op: "read", Path: path, Err: ErrTooLarge}
+		return nil, nil, &fs.PathError{Op: "read", Path: f.Name(), Err: ErrTooLarge}
 	}
 	text := make([]byte, stat.Size())
 	_, err = io.ReadFull(f, text)

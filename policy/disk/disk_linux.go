@@ -24,6 +24,15 @@ func Lstat(path string) (Info, error) {
 	return describe(&st), nil
 }
 
+// OpenExact opens a path that must have no links in it.
+func OpenExact(path string, flags int) (*os.File, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
 func describe(st *unix.Stat_t) Info {
 	info := Info{Mode: fileType(st.Mode) | fs.FileMode(st.Mode).Perm(), ID: ID{st.Dev, st.Ino}, Links: uint64(st.Nlink)} //nolint:unconvert // 32 bits on arm64
 	info.Shut = info.Mode.IsDir() && !rootMay(st, 0o1)

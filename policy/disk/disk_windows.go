@@ -209,3 +209,6 @@ func (r *reader) read(path string) (Listing, error) {
 }
 
 func revalidate([]*folder) {}
+
+// OpenExact opens a path that must have no links in it.
+func OpenExact(path string, flags int) (*os.File, error) { return os.OpenFile(path, flags, 0) }

@@ -1,0 +1,200 @@
+package enforce
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/disk"
+	"github.com/paddock-sandbox/paddock/policy/gitdir"
+)
+
+// fencedByRepo returns the fenced paths in the workspace and the grants, relative to the repository that holds each.
+func (p *Plan) fencedByRepo() map[gitdir.Repo][]string {
+	roots := make(map[string]bool, len(p.Roots))
+	for _, root := range p.Roots {
+		roots[root.Path] = true
+	}
+	repos := map[string]gitdir.Repo{}
+	var holder func(dir string) gitdir.Repo
+	holder = func(dir string) gitdir.Repo {
+		repo, ok := repos[dir]
+		if ok || dir == filepath.Dir(dir) {
+			return repo
+		}
+		if repo, ok = gitdir.At(dir); !ok {
+			repo = holder(filepath.Dir(dir))
+		}
+		if repo.Root == "" && roots[dir] { // for the repository that a command may create here
+			repo = gitdir.Repo{Root: dir, Dir: filepath.Join(dir, ".git"), Common: filepath.Join(dir, ".git")}
+		}
+		repos[dir] = repo
+		return repo
+	}
+	fenced := map[gitdir.Repo][]string{}
+	for _, z := range p.Zones {
+		if z.Level != policy.Fenced || !below(z.Path, roots) {
+			continue
+		}
+		repo := holder(filepath.Dir(z.Path))
+		if name, err := filepath.Rel(repo.Root, z.Path); err == nil {
+			fenced[repo] = append(fenced[repo], filepath.ToSlash(name))
+		}
+	}
+	return fenced
+}
+
+func below(path string, dirs map[string]bool) bool {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if dirs[filepath.Dir(path)] {
+			return true
+		}
+	}
+	return false
+}
+
+func sortedRepos(fenced map[gitdir.Repo][]string) []gitdir.Repo {
+	return slices.SortedFunc(maps.Keys(fenced), func(a, b gitdir.Repo) int { return strings.Compare(a.Root, b.Root) })
+}
+
+// gitConfigFile is included in the configuration of every confined git. Sandboxes whose fences can differ each have their own.
+func (p *Plan) gitConfigFile() string {
+	return filepath.Join(string(p.Scratch), "git-"+shortHash(fmt.Sprint(p.Policy.File, p.Opening)))
+}
+
+func shortHash(text string) string {
+	h := fnv.New64a()
+	h.Write([]byte(text))
+	return fmt.Sprintf("%016x", h.Sum64())
+}
+
+// writeGitExcludes makes a confined git ignore the fenced files, so that `git add .`
+// passes over them and does not fail. The user's own ignore file stays in force.
+func (p *Plan) writeGitExcludes() error {
+	fenced, file := p.fencedByRepo(), p.gitConfigFile()
+	var config []byte
+	var user gitdir.Config
+	if len(fenced) > 0 {
+		user = gitdir.UserConfig(p.Policy.Dirs.Home)
+	}
+	for _, repo := range sortedRepos(fenced) {
+		excludes := append(p.readUnfenced(repo.ExcludesFile(user)), '\n')
+		for _, name := range fenced[repo] {
+			excludes = append(excludes, "/"+gitPattern(name)+"\n"...)
+		}
+		path := file + "-" + shortHash(repo.Dir)
+		if err := update(path, excludes); err != nil {
+			return err
+		}
+		config = fmt.Appendf(config, "[includeIf %s]\n\tpath = %s\n", gitQuote("gitdir:"+gitPattern(filepath.ToSlash(repo.Dir))), gitQuote(path+".config"))
+		if err := update(path+".config", []byte("[core]\n\texcludesFile = "+gitQuote(path)+"\n")); err != nil {
+			return err
+		}
+	}
+	return update(file, config)
+}
+
+// readUnfenced returns a file that a command could read itself. A nested repository's config may name any file.
+func (p *Plan) readUnfenced(path string) []byte {
+	access, err := p.ReadAccess(path)
+	if err != nil || len(access.Fences) > 0 || p.Level(access.Path) == policy.Fenced {
+		return nil
+	}
+	// The host's /tmp and /run hold files that no rule fences but that a sandbox cannot see.
+	if _, trusted := p.Trusted(path); access.Grant == nil && (!trusted || !policy.Within(filepath.Clean(path), p.Policy.Dirs.Home)) {
+		return nil
+	}
+	text, _ := disk.ReadExact(access.Path, policy.MaxFileSize)
+	return text
+}
+
+// gitPattern returns a pattern that matches path. A line break cannot be written in one, so it becomes a wildcard.
+func gitPattern(path string) string {
+	var b strings.Builder
+	for _, c := range []byte(path) {
+		switch c {
+		case '*', '?', '[', '\\', ' ':
+			b.Write([]byte{'\\', c})
+		case '\n', '\r':
+			b.WriteByte('?')
+		default:
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
+}
+
+func gitQuote(text string) string {
+	for _, pair := range [][2]string{{`\`, `\\`}, {`"`, `\"`}, {"\n", `\n`}} {
+		text = strings.ReplaceAll(text, pair[0], pair[1])
+	}
+	return `"` + text + `"`
+}
+
+// update writes a file only if it would change. An absent file counts as empty.
+func update(file string, content []byte) error {
+	if old, _ := os.ReadFile(file); bytes.Equal(old, content) {
+		return nil
+	}
+	return disk.WriteFile(file, content, 0o600, false)
+}
+
+// Git runs a read-only git command outside the sandbox and returns its output.
+// It switches off the ways in which such a command could run the repository's code.
+func (p *Plan) Git(repo gitdir.Repo, input []byte, args ...string) (string, error) {
+	git, err := p.LookPath("git")
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	safe := []string{"--git-dir", repo.Dir, "--work-tree", repo.Root, "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=" + os.DevNull}
+	cmd := exec.CommandContext(ctx, git, append(safe, args...)...)
+	cmd.Dir, cmd.Stdin = repo.Root, bytes.NewReader(input)
+	cmd.Env = []string{"GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0"}
+	out, err := cmd.Output()
+	return string(out), err
+}
+
+// Tracked returns a notice for each fenced path that git tracks, since a fence cannot take it out of history.
+func (p *Plan) Tracked() (notices []string) {
+	fenced := p.fencedByRepo()
+	for _, repo := range sortedRepos(fenced) {
+		files, _ := p.Git(repo, nil, "ls-files", "-z") // with no git or no repository, nothing is tracked
+		tracked := map[string]bool{}
+		for file := range strings.SplitSeq(files, "\x00") {
+			for ; file != "" && !tracked[file]; file = file[:max(0, strings.LastIndexByte(file, '/'))] {
+				tracked[file] = true
+			}
+		}
+		for _, name := range fenced[repo] {
+			if tracked[name] {
+				notices = append(notices, fmt.Sprintf(
+					"%s is fenced but git tracks it: history still holds it, and `git diff` and `git add` will fail in the sandbox. "+
+						"If it is a secret, run `git rm -r --cached %s`, add it to .gitignore and change the secret; if not, list it under the fence's `except`",
+					filepath.Join(repo.Root, name), Quote(name)))
+			}
+		}
+	}
+	return notices
+}
+
+// Quote writes text as one word of a POSIX shell, for a command that a message suggests.
+func Quote(text string) string {
+	plain := func(r rune) bool {
+		return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || strings.ContainsRune("_-+=%@:,./", r)
+	}
+	if text != "" && strings.TrimFunc(text, plain) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

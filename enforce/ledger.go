@@ -1,0 +1,93 @@
+package enforce
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/policy/disk"
+)
+
+// Entry is one grant to one workspace.
+type Entry struct {
+	Path      string `json:"path"`
+	Workspace string `json:"workspace"`
+	Rule      string `json:"rule"` // the entry in the policy, as written
+	State     State  `json:"state,omitempty"`
+	Error     string `json:"error,omitempty"` // why the last attempt failed
+}
+
+// State says how far an entry has come.
+type State string
+
+// The states. The two that are under way are retried by the next reconcile.
+const (
+	Granting State = "granting"
+	Standing State = "standing"
+	Revoking State = "revoking"
+)
+
+// ledgerVersion is the format that this release writes.
+const ledgerVersion = 1
+
+// Ledger is what paddock has added to the system.
+type Ledger struct {
+	Version int `json:"version"`
+	// Workspaces maps each known workspace to the policy file that it was last reconciled with.
+	Workspaces map[string]string `json:"workspaces"`
+	Entries    []Entry           `json:"entries"`
+}
+
+// ErrCorrupt marks a ledger that cannot be understood.
+var ErrCorrupt = errors.New("the ledger is corrupt")
+
+func ledgerFile(state string) string { return filepath.Join(state, "ledger.json") }
+
+// ReadLedger reads the ledger in a state folder. With [ErrCorrupt] it also returns an empty one.
+func ReadLedger(state string) (*Ledger, error) {
+	file, empty := ledgerFile(state), &Ledger{Version: ledgerVersion, Workspaces: map[string]string{}}
+	text, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return empty, nil
+	}
+	if err != nil {
+		return nil, stateError(err)
+	}
+	var l Ledger
+	switch err := json.Unmarshal(text, &l); {
+	case l.Version > ledgerVersion:
+		return nil, fmt.Errorf("%s has format %d, and this paddock knows only %d; upgrade paddock", file, l.Version, ledgerVersion)
+	case err != nil:
+		return empty, fmt.Errorf("%w: %s: %w", ErrCorrupt, file, err)
+	case l.Version < 1 || l.Workspaces == nil || slices.ContainsFunc(l.Entries, Entry.malformed):
+		return empty, fmt.Errorf("%w: %s: a field is missing or wrong", ErrCorrupt, file)
+	}
+	return &l, nil
+}
+
+func (e Entry) malformed() bool {
+	return !filepath.IsAbs(e.Path) || !filepath.IsAbs(e.Workspace) || !slices.Contains([]State{Granting, Standing, Revoking}, e.State)
+}
+
+// write replaces the ledger. The caller holds the lock.
+func (l *Ledger) write(state string) error {
+	text, err := json.Marshal(l)
+	if err == nil {
+		err = disk.WriteFile(ledgerFile(state), append(text, '\n'), 0o600, true)
+	}
+	if err != nil {
+		return stateError(err)
+	}
+	return nil
+}
+
+// setAside keeps a corrupt ledger under another name, which it returns. The caller holds the lock.
+func setAside(state string) (string, error) {
+	aside := ledgerFile(state) + ".corrupt-" + time.Now().UTC().Format("20060102T150405.000000")
+	return aside, os.Rename(ledgerFile(state), aside)
+}

@@ -1,0 +1,190 @@
+package enforce
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// Reconciler brings the system in step with plans. Any number of processes may use one state folder at once.
+type Reconciler struct {
+	State   string // the folder of the ledger
+	Backend Backend
+}
+
+// Preview returns what [Reconciler.Apply] would do, and changes nothing.
+func (r Reconciler) Preview(p *policy.Policy, workspaces ...string) (Changes, error) {
+	ledger, unreadable := ReadLedger(r.State)
+	if ledger == nil {
+		return Changes{}, unreadable
+	}
+	targets, err := ledger.targets(p, workspaces)
+	c, _, _ := ledger.diff(targets)
+	if unreadable != nil {
+		c.Notices = append(c.Notices, unreadable.Error()+"; `paddock apply` will set it aside and start a new one")
+	}
+	for _, t := range targets {
+		if t.plan != nil {
+			c.Notices = append(c.Notices, t.plan.Tracked()...)
+		}
+	}
+	return c, err
+}
+
+// Apply reconciles every workspace of a policy, as its file is now: the named
+// ones, those that its workspaces key lists, and those that the ledger has for
+// the file. It revokes what they no longer have, and then grants what they lack.
+//
+// When it returns no error, no running sandbox has a grant that its policy lacks.
+// An entry that failed has its Error set, and stays in the ledger to be retried.
+// A workspace that has gone, or cannot be planned, loses its grants.
+func (r Reconciler) Apply(p *policy.Policy, workspaces ...string) (Changes, error) {
+	return r.reconcile(func(l *Ledger) ([]target, error) {
+		// Read under the lock, the policy cannot be older than one that another process has applied.
+		current, err := p.Current()
+		if err != nil {
+			return nil, err
+		}
+		return l.targets(current, workspaces)
+	}, func(Changes) error { return r.Backend.Settle() })
+}
+
+// Ensure reconciles one workspace for a command that is about to run. If there
+// is nothing to change, it takes no lock, writes nothing and waits for no one.
+func (r Reconciler) Ensure(plan *Plan) (Changes, error) {
+	if plan.Broad {
+		return Changes{}, nil
+	}
+	if ledger, err := ReadLedger(r.State); err == nil {
+		if c, _, outdated := ledger.diff([]target{{plan.Workspace, plan}}); c.Empty() && !outdated {
+			return c, nil
+		}
+	}
+	return r.reconcile(func(*Ledger) ([]target, error) {
+		current, err := plan.Policy.Current()
+		if err == nil && current.Digest() != plan.Policy.Digest() {
+			plan, err = plan.Renew(current)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return []target{{plan.Workspace, plan}}, nil
+	}, func(c Changes) error {
+		if len(c.Revoke) == 0 {
+			return nil
+		}
+		return r.Backend.Settle()
+	})
+}
+
+// RevokeAll ends the running sandboxes and takes back every grant of every policy.
+func (r Reconciler) RevokeAll() (Changes, error) {
+	return r.reconcile(func(l *Ledger) (targets []target, _ error) {
+		for workspace := range l.Workspaces {
+			targets = append(targets, target{workspace: workspace})
+		}
+		for _, e := range l.Entries {
+			targets = append(targets, target{workspace: e.Workspace})
+		}
+		return targets, nil
+	}, func(Changes) error { return r.Backend.StopAll() })
+}
+
+// reconcile does the work, under the lock. choose may return targets along with
+// an error about others. settle makes the changes reach running sandboxes.
+func (r Reconciler) reconcile(choose func(*Ledger) ([]target, error), settle func(Changes) error) (Changes, error) {
+	lock, ledger, notices, err := r.open()
+	if err != nil {
+		return Changes{}, err
+	}
+	defer lock.Close()
+	targets, unplanned := choose(ledger)
+	c, others, outdated := ledger.diff(targets)
+	if c.Notices = append(c.Notices, notices...); c.Empty() && !outdated {
+		return c, errors.Join(unplanned, settle(c))
+	}
+	record := func() error {
+		ledger.Entries = slices.DeleteFunc(slices.Concat(others, c.Keep, c.Grant, c.Revoke), func(e Entry) bool { return e.State == "" })
+		slices.SortFunc(ledger.Entries, compareEntries)
+		ledger.register(targets)
+		return ledger.write(r.State)
+	}
+
+	setState(c.Revoke, Revoking)
+	setState(c.Grant, Granting)
+	if err := record(); err != nil || c.Empty() {
+		return Changes{Grant: []Entry{}, Revoke: []Entry{}, Keep: c.Keep, Notices: c.Notices}, errors.Join(err, unplanned, settle(c))
+	}
+	unsettled := settle(c)
+	failures := []error{unplanned, unsettled}
+	for i := range c.Revoke {
+		failures = append(failures, c.Revoke[i].finish("revoke", "", errors.Join(r.Backend.Revoke(c.Revoke[i]), unsettled)))
+	}
+	for i := range c.Grant {
+		failures = append(failures, c.Grant[i].finish("grant", Standing, r.Backend.Grant(c.Grant[i])))
+	}
+	return c, errors.Join(append(failures, record())...)
+}
+
+func setState(entries []Entry, state State) {
+	for i := range entries {
+		entries[i].State = state
+	}
+}
+
+// finish notes the result of a change to the system.
+func (e *Entry) finish(verb string, reached State, err error) error {
+	if err != nil {
+		e.Error = err.Error()
+		return fmt.Errorf("cannot %s %s for %s, and will try again: %w", verb, e.Path, e.Workspace, err)
+	}
+	e.State, e.Error = reached, ""
+	return nil
+}
+
+// register notes the targets' policy files. It forgets a workspace that has no plan once nothing stands for it.
+func (l *Ledger) register(targets []target) {
+	standing := map[string]bool{}
+	for _, e := range l.Entries {
+		standing[e.Workspace] = true
+	}
+	for _, t := range targets {
+		if workspace := storable(t.workspace); t.plan != nil {
+			l.Workspaces[workspace] = storable(t.plan.Policy.File)
+		} else if !standing[workspace] {
+			delete(l.Workspaces, workspace)
+		}
+	}
+}
+
+// open locks the ledger and reads it. It sets a corrupt one aside, and says so in a notice.
+func (r Reconciler) open() (lock *flock.Flock, ledger *Ledger, notices []string, err error) {
+	lock = flock.New(filepath.Join(r.State, "ledger.lock"))
+	if err := errors.Join(os.MkdirAll(r.State, 0o700), lock.Lock()); err != nil {
+		return nil, nil, nil, stateError(err)
+	}
+	if ledger, err = ReadLedger(r.State); errors.Is(err, ErrCorrupt) {
+		corrupt := err
+		var aside string
+		aside, err = setAside(r.State)
+		notices = []string{fmt.Sprintf("%v; it is kept as %s, and a new one is started", corrupt, aside)}
+	}
+	if err != nil {
+		lock.Close()
+		return nil, nil, nil, err
+	}
+	// A writer that was killed may have left its draft.
+	entries, _ := os.ReadDir(r.State)
+	for _, e := range entries {
+		if draft, _ := filepath.Match(".ledger.json.*.tmp", e.Name()); draft {
+			os.Remove(filepath.Join(r.State, e.Name()))
+		}
+	}
+	return lock, ledger, notices, nil
+}

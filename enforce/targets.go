@@ -1,0 +1,53 @@
+package enforce
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// target is what should stand for one workspace.
+type target struct {
+	workspace string
+	plan      *Plan // nil to revoke everything and forget the workspace
+}
+
+// targets plans every workspace of a policy. The error reports those that cannot be planned; the others are valid all the same.
+func (l *Ledger) targets(p *policy.Policy, named []string) ([]target, error) {
+	listed, err := p.Provisioned()
+	if err != nil {
+		return nil, err
+	}
+	var targets []target
+	var failures []error
+	done := map[string]bool{}
+	add := func(t target) {
+		if !done[storable(t.workspace)] {
+			done[storable(t.workspace)], targets = true, append(targets, t)
+		}
+	}
+	for _, dir := range slices.Concat(named, listed) {
+		if plan, err := NewPlan(p, Request{Workspace: dir}); err != nil {
+			failures = append(failures, err)
+		} else if !plan.Broad {
+			add(target{plan.Workspace, plan})
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(l.Workspaces)) {
+		if l.Workspaces[dir] != storable(p.File) || done[dir] {
+			continue
+		}
+		plan, err := NewPlan(p, Request{Workspace: dir})
+		if err != nil && !errors.Is(err, policy.ErrNoWorkspace) && !errors.Is(err, policy.ErrBroad) {
+			failures = append(failures, fmt.Errorf("%s loses its grants: %w", dir, err))
+		}
+		if err != nil || plan.Workspace != dir {
+			plan = nil
+		}
+		add(target{dir, plan})
+	}
+	return targets, errors.Join(failures...)
+}
