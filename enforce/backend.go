@@ -7,12 +7,8 @@ import (
 	"time"
 )
 
-// Backend is an operating system's way to enforce plans.
+// Backend is an operating system's way to enforce plans. One whose grants outlast its sandboxes is also an [Editor].
 type Backend interface {
-	// Grant makes an entry stand. It may be called again for one that already does.
-	Grant(Entry) error
-	// Revoke takes an entry back. It may be called for one that never came to stand.
-	Revoke(Entry) error
 	// Settle returns once each running sandbox has no more than its policy gives it now.
 	Settle() error
 	// Sandboxes lists the running sandboxes.

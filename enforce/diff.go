@@ -41,7 +41,9 @@ func (l *Ledger) diff(targets []target) (c Changes, others []Entry, outdated boo
 			}
 			for _, grant := range t.plan.Grants {
 				e := Entry{Path: storable(grant.Path), Workspace: workspace, Rule: storable(grant.Rule.Text)}
-				wanted[e.key()] = e
+				if !t.plan.Broad { // no command ever writes under such a workspace's grants
+					wanted[e.key()] = e
+				}
 			}
 		}
 		outdated = outdated || l.Workspaces[workspace] != file

@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,6 +42,9 @@ type Ledger struct {
 	// Workspaces maps each known workspace to the policy file that it was last reconciled with.
 	Workspaces map[string]string `json:"workspaces"`
 	Entries    []Entry           `json:"entries"`
+	Journal    Journal           `json:"journal,omitzero"`
+
+	text []byte // what the file holds
 }
 
 // ErrCorrupt marks a ledger that cannot be understood.
@@ -58,7 +62,7 @@ func ReadLedger(state string) (*Ledger, error) {
 	if err != nil {
 		return nil, stateError(err)
 	}
-	var l Ledger
+	l := Ledger{text: text}
 	switch err := json.Unmarshal(text, &l); {
 	case l.Version > ledgerVersion:
 		return nil, fmt.Errorf("%s has format %d, and this paddock knows only %d; upgrade paddock", file, l.Version, ledgerVersion)
@@ -74,15 +78,16 @@ func (e Entry) malformed() bool {
 	return !filepath.IsAbs(e.Path) || !filepath.IsAbs(e.Workspace) || !slices.Contains([]State{Granting, Standing, Revoking}, e.State)
 }
 
-// write replaces the ledger. The caller holds the lock.
+// write replaces the ledger, unless it would stay the same. The caller holds the lock.
 func (l *Ledger) write(state string) error {
 	text, err := json.Marshal(l)
-	if err == nil {
-		err = disk.WriteFile(ledgerFile(state), append(text, '\n'), 0o600, true)
+	if text = append(text, '\n'); err == nil && !bytes.Equal(text, l.text) {
+		err = disk.WriteFile(ledgerFile(state), text, 0o600, true)
 	}
 	if err != nil {
 		return stateError(err)
 	}
+	l.text = text
 	return nil
 }
 

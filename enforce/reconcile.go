@@ -45,7 +45,7 @@ func (r Reconciler) Preview(p *policy.Policy, workspaces ...string) (Changes, er
 // An entry that failed has its Error set, and stays in the ledger to be retried.
 // A workspace that has gone, or cannot be planned, loses its grants.
 func (r Reconciler) Apply(p *policy.Policy, workspaces ...string) (Changes, error) {
-	return r.reconcile(func(l *Ledger) ([]target, error) {
+	return r.reconcile(true, func(l *Ledger) ([]target, error) {
 		// Read under the lock, the policy cannot be older than one that another process has applied.
 		current, err := p.Current()
 		if err != nil {
@@ -58,15 +58,16 @@ func (r Reconciler) Apply(p *policy.Policy, workspaces ...string) (Changes, erro
 // Ensure reconciles one workspace for a command that is about to run. If there
 // is nothing to change, it takes no lock, writes nothing and waits for no one.
 func (r Reconciler) Ensure(plan *Plan) (Changes, error) {
-	if plan.Broad {
+	editor, edits := r.Backend.(Editor)
+	if plan.Broad && !edits {
 		return Changes{}, nil
 	}
 	if ledger, err := ReadLedger(r.State); err == nil {
-		if c, _, outdated := ledger.diff([]target{{plan.Workspace, plan}}); c.Empty() && !outdated {
+		if c, _, outdated := ledger.diff([]target{{plan.Workspace, plan}}); c.Empty() && !outdated && (!edits || editor.Stands(plan, ledger.Journal)) {
 			return c, nil
 		}
 	}
-	return r.reconcile(func(*Ledger) ([]target, error) {
+	return r.reconcile(false, func(*Ledger) ([]target, error) {
 		current, err := plan.Policy.Current()
 		if err == nil && current.Digest() != plan.Policy.Digest() {
 			plan, err = plan.Renew(current)
@@ -85,7 +86,7 @@ func (r Reconciler) Ensure(plan *Plan) (Changes, error) {
 
 // RevokeAll ends the running sandboxes and takes back every grant of every policy.
 func (r Reconciler) RevokeAll() (Changes, error) {
-	return r.reconcile(func(l *Ledger) (targets []target, _ error) {
+	return r.reconcile(true, func(l *Ledger) (targets []target, _ error) {
 		for workspace := range l.Workspaces {
 			targets = append(targets, target{workspace: workspace})
 		}
@@ -98,7 +99,7 @@ func (r Reconciler) RevokeAll() (Changes, error) {
 
 // reconcile does the work, under the lock. choose may return targets along with
 // an error about others. settle makes the changes reach running sandboxes.
-func (r Reconciler) reconcile(choose func(*Ledger) ([]target, error), settle func(Changes) error) (Changes, error) {
+func (r Reconciler) reconcile(thorough bool, choose func(*Ledger) ([]target, error), settle func(Changes) error) (Changes, error) {
 	lock, ledger, notices, err := r.open()
 	if err != nil {
 		return Changes{}, err
@@ -106,7 +107,8 @@ func (r Reconciler) reconcile(choose func(*Ledger) ([]target, error), settle fun
 	defer lock.Close()
 	targets, unplanned := choose(ledger)
 	c, others, outdated := ledger.diff(targets)
-	if c.Notices = append(c.Notices, notices...); c.Empty() && !outdated {
+	_, edits := r.Backend.(Editor)
+	if c.Notices = append(c.Notices, notices...); c.Empty() && !outdated && !edits {
 		return c, errors.Join(unplanned, settle(c))
 	}
 	record := func() error {
@@ -118,18 +120,19 @@ func (r Reconciler) reconcile(choose func(*Ledger) ([]target, error), settle fun
 
 	setState(c.Revoke, Revoking)
 	setState(c.Grant, Granting)
-	if err := record(); err != nil || c.Empty() {
+	if err := record(); err != nil {
 		return Changes{Grant: []Entry{}, Revoke: []Entry{}, Keep: c.Keep, Notices: c.Notices}, errors.Join(err, unplanned, settle(c))
 	}
+	work := Work{Plans: map[string]*Plan{}, Journal: ledger.Journal, Thorough: thorough, Save: func(j Journal) error {
+		ledger.Journal = j
+		return record()
+	}}
+	for _, t := range targets {
+		work.Plans[storable(t.workspace)] = t.plan
+	}
 	unsettled := settle(c)
-	failures := []error{unplanned, unsettled}
-	for i := range c.Revoke {
-		failures = append(failures, c.Revoke[i].finish("revoke", "", errors.Join(r.Backend.Revoke(c.Revoke[i]), unsettled)))
-	}
-	for i := range c.Grant {
-		failures = append(failures, c.Grant[i].finish("grant", Standing, r.Backend.Grant(c.Grant[i])))
-	}
-	return c, errors.Join(append(failures, record())...)
+	unmet := r.edit(&c, work, unsettled)
+	return c, errors.Join(unplanned, unsettled, unmet, record())
 }
 
 func setState(entries []Entry, state State) {
@@ -138,21 +141,14 @@ func setState(entries []Entry, state State) {
 	}
 }
 
-// finish notes the result of a change to the system.
-func (e *Entry) finish(verb string, reached State, err error) error {
-	if err != nil {
-		e.Error = err.Error()
-		return fmt.Errorf("cannot %s %s for %s, and will try again: %w", verb, e.Path, e.Workspace, err)
-	}
-	e.State, e.Error = reached, ""
-	return nil
-}
-
 // register notes the targets' policy files. It forgets a workspace that has no plan once nothing stands for it.
 func (l *Ledger) register(targets []target) {
 	standing := map[string]bool{}
 	for _, e := range l.Entries {
 		standing[e.Workspace] = true
+	}
+	for _, workspace := range l.Journal.Workspaces {
+		standing[workspace] = true
 	}
 	for _, t := range targets {
 		if workspace := storable(t.workspace); t.plan != nil {
@@ -163,11 +159,32 @@ func (l *Ledger) register(targets []target) {
 	}
 }
 
+// Hold calls use with the ledger, and keeps every reconcile waiting until it returns.
+func (r Reconciler) Hold(use func(*Ledger) error) error {
+	lock, err := r.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	ledger, err := ReadLedger(r.State)
+	if err != nil {
+		return err
+	}
+	return use(ledger)
+}
+
+func (r Reconciler) lock() (*flock.Flock, error) {
+	lock := flock.New(filepath.Join(r.State, "ledger.lock"))
+	if err := errors.Join(os.MkdirAll(r.State, 0o700), lock.Lock()); err != nil {
+		return nil, stateError(err)
+	}
+	return lock, nil
+}
+
 // open locks the ledger and reads it. It sets a corrupt one aside, and says so in a notice.
 func (r Reconciler) open() (lock *flock.Flock, ledger *Ledger, notices []string, err error) {
-	lock = flock.New(filepath.Join(r.State, "ledger.lock"))
-	if err := errors.Join(os.MkdirAll(r.State, 0o700), lock.Lock()); err != nil {
-		return nil, nil, nil, stateError(err)
+	if lock, err = r.lock(); err != nil {
+		return nil, nil, nil, err
 	}
 	if ledger, err = ReadLedger(r.State); errors.Is(err, ErrCorrupt) {
 		corrupt := err
