@@ -53,7 +53,7 @@ func batchLine(script string, args []string, shell string) (string, error) {
 	words := append([]string{script}, args...)
 	for i, word := range words {
 		if at := strings.IndexAny(word, "\"%\r\n"); at >= 0 {
-			return "", fmt.Errorf("%s is a batch file, and cmd.exe would act on the %q in %q; run the program that it wraps instead", script, word[at], word)
+			return "", fmt.Errorf("it is a batch file, and cmd.exe would act on the %q in %q; run the program that it wraps instead", word[at], word)
 		}
 		words[i] = quote(word, " \t\v\f&|<>()^!,;=\u00a0\u00ff")
 	}

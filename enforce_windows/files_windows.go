@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
-// This file and process_windows.go hold the system calls, and decide nothing.
+// This file, token_windows.go and job_windows.go hold the system calls, and decide nothing.
 
 // win32 is the real system.
 type win32 struct {

@@ -43,7 +43,7 @@ func TestADACLGoesThroughTheSystemAndBackUnchanged(t *testing.T) {
 	}
 	original := roundTrip(descriptor.Descriptor{Protected: true, DACL: []descriptor.ACE{
 		descriptor.NewACE(descriptor.Allow, 0, registry.ALL_ACCESS, descriptor.Everyone),
-		descriptor.NewACE(descriptor.Deny, 0, registry.SET_VALUE, user), // out of the usual order
+		descriptor.NewACE(descriptor.Deny, 0, registry.SET_VALUE, descriptor.NewSID(5, 32, 546)), // out of the usual order
 	}})
 	original.Protected = true
 

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/windows"
 
+	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
@@ -61,7 +62,7 @@ func helper(verb string, args []string) error {
 			return grandchild.Wait()
 		}
 	case "launch": // stands for paddock
-		_, err := runInJob(win32{args[0]}, nil, launch{argv: args[1:], dir: args[0], env: os.Environ(), stdio: [3]*os.File{nil, os.Stdout, os.Stderr}})
+		_, err := runInJob(win32{args[0]}, nil, enforce.Command{Args: args[1:], Dir: args[0], Env: os.Environ(), Stdout: os.Stdout})
 		return err
 	case "trylock":
 		return tryLockLikeDSH(args[0])

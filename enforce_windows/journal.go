@@ -78,6 +78,16 @@ func (j journal) encode() ([]byte, error) {
 	return json.Marshal(j.sorted())
 }
 
+func (j journal) workspaces() []string {
+	names := map[string]bool{}
+	for _, r := range j {
+		for _, c := range r.Claims {
+			names[c.Workspace] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
 // add returns the object's record, new if need be, with its path brought up to date.
 func (j journal) add(path string, info objectInfo) *record {
 	if j[info.id] == nil {

@@ -1,30 +1,25 @@
 package enforcewindows
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 
 	"golang.org/x/sys/windows"
 
+	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
-// A launch is one command, ready to start.
-type launch struct {
-	argv   []string
-	dir    string
-	env    []string
-	stdio  [3]*os.File
-	notify func(string)
-}
-
-var errRevoked = errors.New("the command was stopped because one of its grants was revoked; run it again")
+var errRevoked = fmt.Errorf("%w because its access was revoked; run the command again", enforce.ErrStopped)
 
 // confinedToken returns a restricted token only if Windows reports back the restrictions that were asked for.
 func confinedToken(writers []descriptor.SID) (windows.Token, error) {
@@ -43,9 +38,10 @@ func confinedToken(writers []descriptor.SID) (windows.Token, error) {
 	return token, nil
 }
 
-// run runs the command in the job, and returns its exit code once nothing that it started is left.
-func (l launch) run(j *job, token windows.Token) (int, error) {
-	program, err := l.lookPath()
+// launch runs the command in the job, and returns its exit code once nothing that it started is
+// left. The process exists, but has run none of its code, when confirm is called.
+func launch(ctx context.Context, cmd enforce.Command, j *job, token windows.Token, confirm func() error) (int, error) {
+	program, err := lookPath(cmd)
 	if err != nil {
 		return 0, err
 	}
@@ -53,28 +49,71 @@ func (l launch) run(j *job, token windows.Token) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	executable, line, err := commandLine(program, l.argv[1:], filepath.Join(system, "cmd.exe"))
+	executable, line, err := commandLine(program, cmd.Args[1:], filepath.Join(system, "cmd.exe"))
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("%s %w: %w", cmd.Args[0], enforce.ErrNotExecutable, err)
 	}
-	// The command shares the console, and so gets Ctrl-C itself. paddock waits to see what it makes of it.
-	interrupts := make(chan os.Signal, 1)
-	signal.Notify(interrupts, os.Interrupt)
-	defer signal.Stop(interrupts)
+	stdio := [3]*os.File{cmd.Stdin, cmd.Stdout, cmd.Stderr}
+	for i := range stdio {
+		if stdio[i] == nil {
+			if stdio[i], err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+				return 0, err
+			}
+			defer stdio[i].Close()
+		}
+	}
+	process, err := j.start(token, executable, line, cmd.Dir, cmd.Env, stdio)
+	if err != nil {
+		return 0, fmt.Errorf("%s %w: %w", cmd.Args[0], enforce.ErrNotExecutable, err)
+	}
+	defer windows.CloseHandle(process.Process) //nolint:errcheck // the result is known by then
+	defer windows.CloseHandle(process.Thread)  //nolint:errcheck // likewise
+	if err := cmp.Or(confirm(), ctx.Err()); err != nil {
+		return 0, errors.Join(err, j.end(1))
+	}
 
-	process, err := j.start(token, executable, line, l.dir, l.env, l.stdio)
-	if err != nil {
-		return 0, err
-	}
+	done := make(chan struct{})
+	var watcher sync.WaitGroup
+	watcher.Go(func() { endOnRequest(ctx, cmd.Signals, done, j) })
 	status, err := wait(process)
-	if status == revokedStatus {
-		return 0, errRevoked
+	close(done)
+	watcher.Wait()
+	switch {
+	case status == revokedStatus:
+		err = errRevoked
+	case ctx.Err() != nil:
+		err = ctx.Err()
+	default:
+		reportLeftovers(j, cmd.Notify)
 	}
-	l.reportLeftovers(j)
-	return int(status), errors.Join(err, j.end(1))
+	if err = errors.Join(err, j.end(1)); err != nil && !errors.Is(err, enforce.ErrStopped) {
+		err = fmt.Errorf("%w: %w", enforce.ErrStopped, err)
+	}
+	return int(status), err
 }
 
-func (l launch) reportLeftovers(j *job) {
+// endOnRequest ends the job for a cancelled context, or for a signal, since Windows cannot pass one
+// on. Ctrl-C is the exception: the command shares the console, so it gets that itself.
+func endOnRequest(ctx context.Context, signals <-chan os.Signal, done <-chan struct{}, j *job) {
+	for {
+		select {
+		case <-done:
+			return
+		case <-ctx.Done():
+		case signal, open := <-signals:
+			if !open {
+				signals = nil
+			}
+			if !open || signal == os.Interrupt {
+				continue
+			}
+		}
+		_ = j.end(128 + uint32(syscall.SIGTERM)) // launch tries again, and reports
+		return
+	}
+}
+
+func reportLeftovers(j *job, notify func(string)) {
 	ids, _ := j.processes()
 	var names []string
 	for _, id := range ids {
@@ -84,14 +123,14 @@ func (l launch) reportLeftovers(j *job) {
 		}
 	}
 	if slices.Sort(names); len(names) > 0 {
-		l.notify("stopped what the command left running: " + strings.Join(slices.Compact(names), ", "))
+		notify("stopped what the command left running: " + strings.Join(slices.Compact(names), ", "))
 	}
 }
 
 // lookPath finds the program. Unlike Windows it never takes a bare name from the current
 // directory, where an earlier command could have put it.
-func (l launch) lookPath() (string, error) {
-	name := l.argv[0]
+func lookPath(cmd enforce.Command) (string, error) {
+	name := cmd.Args[0]
 	var places []string
 	switch {
 	case filepath.IsAbs(name):
@@ -101,9 +140,9 @@ func (l launch) lookPath() (string, error) {
 			places = []string{full}
 		}
 	case strings.ContainsAny(name, `\/`):
-		places = []string{filepath.Join(l.dir, name)}
+		places = []string{filepath.Join(cmd.Dir, name)}
 	case name != "":
-		for _, variable := range l.env {
+		for _, variable := range cmd.Env {
 			if key, value, _ := strings.Cut(variable, "="); strings.EqualFold(key, "PATH") {
 				for _, dir := range filepath.SplitList(value) {
 					places = append(places, filepath.Join(dir, name))
@@ -116,5 +155,5 @@ func (l launch) lookPath() (string, error) {
 			return filepath.Clean(program), nil
 		}
 	}
-	return "", &exec.Error{Name: name, Err: exec.ErrNotFound}
+	return "", fmt.Errorf("%s: %w", name, enforce.ErrNotFound)
 }

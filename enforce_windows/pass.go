@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
+	"github.com/paddock-sandbox/paddock/policy"
 )
 
 // A pass brings the disk in line with the claims of some workspaces.
@@ -106,6 +107,9 @@ func (p *pass) concerns(r *record) bool {
 }
 
 func (p *pass) fail(r *record, err error, closed bool) {
+	if len(r.Claims) == 0 && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, errReplaced)) {
+		return // a short-lived file below a fence; the next pass looks for it by its ID
+	}
 	claims := p.mine(r.Claims)
 	if len(claims) == 0 {
 		claims = p.mine(p.layout.restricting(r))
@@ -283,7 +287,7 @@ func (p *pass) planner(s step) planner {
 // a protection when the grant around it could not be revoked.
 func (p *pass) blocked(s step) error {
 	for _, f := range p.failures {
-		if !f.closed && (s.order == grant && within(f.path, s.Path) || s.order == loosen && within(s.Path, f.path)) {
+		if !f.closed && (s.order == grant && policy.Within(f.path, s.Path) || s.order == loosen && policy.Within(s.Path, f.path)) {
 			return fmt.Errorf("it waits for %s", f.path)
 		}
 	}

@@ -1,6 +1,7 @@
 package enforcewindows
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,12 +16,13 @@ import (
 
 	"golang.org/x/sys/windows"
 
+	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
 // runInJob starts a command as paddock does, but without reading the token back, so that it also starts under Wine.
-func runInJob(w win32, writers []descriptor.SID, l launch) (int, error) {
-	writers = append(writers, scratchSID(l.dir))
+func runInJob(w win32, writers []descriptor.SID, l enforce.Command) (int, error) {
+	writers = append(writers, scratchSID(l.Dir))
 	token, _, err := restrictedToken(writers)
 	if err != nil {
 		return 0, err
@@ -29,12 +31,12 @@ func runInJob(w win32, writers []descriptor.SID, l launch) (int, error) {
 	if !underWine() { // these tests write to folders that have no grant
 		token = 0
 	}
-	j, err := w.newJob(writers)
+	j, err := w.newJob(marker{Writers: writers})
 	if err != nil {
 		return 0, err
 	}
 	defer j.close()
-	return l.run(j, token)
+	return launch(context.Background(), l, j, token, func() error { return nil })
 }
 
 type outcome struct {
@@ -43,8 +45,8 @@ type outcome struct {
 	notices []string
 }
 
-// start returns the command's output, and a function that waits for its end.
-func start(t *testing.T, w win32, writers []descriptor.SID, l launch) (io.Reader, func() outcome) {
+// background returns the output of run, and a function that waits for its end.
+func background(t *testing.T, run func(stdout *os.File) outcome) (io.Reader, func() outcome) {
 	t.Helper()
 	output, input, err := os.Pipe()
 	if err != nil {
@@ -53,19 +55,24 @@ func start(t *testing.T, w win32, writers []descriptor.SID, l launch) (io.Reader
 	t.Cleanup(func() { output.Close() })
 	done := make(chan outcome, 1)
 	go func() {
-		var o outcome
-		l.stdio[1], l.stdio[2], l.env = input, os.Stderr, append(os.Environ(), l.env...)
-		l.notify = func(text string) { o.notices = append(o.notices, text) }
-		o.status, o.err = runInJob(w, writers, l)
-		input.Close()
-		done <- o
+		defer input.Close()
+		done <- run(input)
 	}()
 	return output, func() outcome { return <-done }
 }
 
-func finish(t *testing.T, l launch) (string, outcome) {
+func start(t *testing.T, w win32, writers []descriptor.SID, l enforce.Command) (io.Reader, func() outcome) {
+	return background(t, func(stdout *os.File) (o outcome) {
+		l.Stdout, l.Stderr, l.Env = stdout, os.Stderr, append(os.Environ(), l.Env...)
+		l.Notify = func(text string) { o.notices = append(o.notices, text) }
+		o.status, o.err = runInJob(w, writers, l)
+		return o
+	})
+}
+
+func finish(t *testing.T, l enforce.Command) (string, outcome) {
 	t.Helper()
-	output, end := start(t, win32{l.dir}, nil, l)
+	output, end := start(t, win32{l.Dir}, nil, l)
 	return string(must(io.ReadAll(output))), end()
 }
 
@@ -103,7 +110,7 @@ func randomArguments() []string {
 
 func TestArgumentsArriveExactly(t *testing.T) {
 	want := randomArguments()
-	output, o := finish(t, launch{argv: append([]string{self(), "helper", "args"}, want...), dir: tree(t)})
+	output, o := finish(t, enforce.Command{Args: append([]string{self(), "helper", "args"}, want...), Dir: tree(t)})
 	var got []string
 	if err := json.Unmarshal([]byte(output), &got); err != nil || o.err != nil || !slices.Equal(got, want) {
 		t.Errorf("%v, %v: got %q", err, o.err, got)
@@ -125,7 +132,7 @@ func TestABatchFilesArgumentsStayText(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []string{"plain", "", "a b", "a&echo.injected", "a|b", "a>b", "(a)", "a^b", "a!PATH!", `dir with space\`}
-	output, o := finish(t, launch{argv: append([]string{strings.TrimSuffix(script, ".cmd")}, want...), dir: dir})
+	output, o := finish(t, enforce.Command{Args: append([]string{strings.TrimSuffix(script, ".cmd")}, want...), Dir: dir})
 	var got []string
 	if err := json.Unmarshal([]byte(output), &got); err != nil || o.err != nil || !slices.Equal(got, want) {
 		t.Errorf("%v, %v: got %s", err, o.err, output)
@@ -133,14 +140,14 @@ func TestABatchFilesArgumentsStayText(t *testing.T) {
 }
 
 func TestCmdGetsItsCommandAsWritten(t *testing.T) {
-	if output, o := finish(t, launch{argv: []string{"cmd", "/c", `echo "a  b"`}, dir: tree(t)}); strings.TrimSpace(output) != `"a  b"` {
+	if output, o := finish(t, enforce.Command{Args: []string{"cmd", "/c", `echo "a  b"`}, Dir: tree(t)}); strings.TrimSpace(output) != `"a  b"` {
 		t.Errorf("got %q, %+v", output, o)
 	}
 }
 
 func TestExitCodesKeepAll32Bits(t *testing.T) {
 	for _, want := range []uint32{0, 1, 259, 0xC0000005} {
-		if _, o := finish(t, launch{argv: []string{self(), "helper", "exit", fmt.Sprint(want)}, dir: tree(t)}); uint32(o.status) != want || o.err != nil {
+		if _, o := finish(t, enforce.Command{Args: []string{self(), "helper", "exit", fmt.Sprint(want)}, Dir: tree(t)}); uint32(o.status) != want || o.err != nil {
 			t.Errorf("got %+v, want %d", o, want)
 		}
 	}
@@ -150,7 +157,7 @@ func TestTheCommandGetsItsDirectoryEnvironmentAndInput(t *testing.T) {
 	dir := tree(t, "input")
 	input := must(os.Open(filepath.Join(dir, "input")))
 	defer input.Close()
-	output, o := finish(t, launch{argv: []string{self(), "helper", "report", "GREETING"}, dir: dir, env: []string{"GREETING=你好=x"}, stdio: [3]*os.File{input}})
+	output, o := finish(t, enforce.Command{Args: []string{self(), "helper", "report", "GREETING"}, Dir: dir, Env: []string{"GREETING=你好=x"}, Stdin: input})
 	if want := dir + "|你好=x|content of input"; output != want {
 		t.Errorf("got %q, %+v; want %q", output, o, want)
 	}
@@ -159,19 +166,19 @@ func TestTheCommandGetsItsDirectoryEnvironmentAndInput(t *testing.T) {
 func TestABareNameIsNeverTakenFromTheCurrentDirectory(t *testing.T) {
 	dir := tree(t, "tool.cmd")
 	t.Chdir(dir)
-	if _, err := (launch{argv: []string{"tool"}, dir: dir, env: []string{"Path=.;"}}).lookPath(); !errors.Is(err, exec.ErrNotFound) {
+	if _, err := lookPath(enforce.Command{Args: []string{"tool"}, Dir: dir, Env: []string{"Path=.;"}}); !errors.Is(err, enforce.ErrNotFound) {
 		t.Errorf("got %v", err)
 	}
-	for _, l := range []launch{{argv: []string{`./tool`}, dir: dir}, {argv: []string{"tool"}, env: []string{"Path=" + dir}}} {
-		if got, err := l.lookPath(); got != filepath.Join(dir, "tool.cmd") {
-			t.Errorf("%v: got %s, %v", l.argv, got, err)
+	for _, l := range []enforce.Command{{Args: []string{`./tool`}, Dir: dir}, {Args: []string{"tool"}, Env: []string{"Path=" + dir}}} {
+		if got, err := lookPath(l); got != filepath.Join(dir, "tool.cmd") {
+			t.Errorf("%v: got %s, %v", l.Args, got, err)
 		}
 	}
 }
 
 func TestWhatTheCommandLeavesRunningIsStoppedAndNamed(t *testing.T) {
 	dir := tree(t)
-	output, end := start(t, win32{dir}, nil, launch{argv: []string{self(), "helper", "spawn", "held"}, dir: dir})
+	output, end := start(t, win32{dir}, nil, enforce.Command{Args: []string{self(), "helper", "spawn", "held"}, Dir: dir})
 	ended := watch(t, output)
 	if o := end(); o.err != nil || len(o.notices) != 1 || !strings.Contains(o.notices[0], filepath.Base(self())) || !ended(patience) {
 		t.Errorf("got %+v", o)
@@ -194,9 +201,9 @@ func TestKillingPaddockEndsTheWholeTree(t *testing.T) {
 }
 
 func TestRevokingEndsOnlyTheJobsThatHeldTheGrant(t *testing.T) {
-	w, mine, other := win32{tree(t)}, WorkspaceSID(`C:\mine`), WorkspaceSID(`C:\other`)
+	w, mine, other := win32{tree(t)}, WorkspaceSID(`C:\app`), WorkspaceSID(`C:\blog`)
 	hold := func(sid descriptor.SID) (func(uint32) bool, func() outcome) {
-		output, end := start(t, w, []descriptor.SID{sid}, launch{argv: []string{self(), "helper", "spawn-and-stay", "held"}, dir: tree(t)})
+		output, end := start(t, w, []descriptor.SID{sid}, enforce.Command{Args: []string{self(), "helper", "spawn-and-stay", "held"}, Dir: tree(t)})
 		return watch(t, output), end
 	}
 	mineEnded, mineOutcome := hold(mine)

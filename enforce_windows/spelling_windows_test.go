@@ -115,6 +115,16 @@ func TestAJunctionIsALink(t *testing.T) {
 	s.expect(scope, policy.Readable, s.work+`\to-outside\new`)
 }
 
+func TestOnlyTheRealPathOpensExactly(t *testing.T) {
+	s := newSite(t, `Work Space\file`)
+	if text, err := disk.ReadExact(s.work+`\file`, 100); !strings.HasPrefix(string(text), "content") {
+		t.Errorf("got %q, %v", text, err)
+	}
+	if _, err := disk.ReadExact(shortPath(t, s.work)+`\file`, 100); err == nil {
+		t.Error("another name for the folder was accepted")
+	}
+}
+
 func TestAHardLinkToAFencedFileIsFenced(t *testing.T) {
 	s := newSite(t, `secret\key`)
 	if err := os.Link(s.root+`\secret\key`, s.work+`\innocent`); err != nil {

@@ -3,9 +3,11 @@ package enforcewindows
 import (
 	"errors"
 	"iter"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
@@ -23,7 +25,11 @@ type system interface {
 	lock(dir string) (unlock func(), err error)
 	// endJobs ends the running sandboxes that write as sid, and waits until they are gone.
 	endJobs(sid descriptor.SID) error
+	sandboxes() ([]enforce.Sandbox, error)
 }
+
+// everyJob, given to endJobs, ends all sandboxes.
+const everyJob = descriptor.Everyone
 
 // An object is an open file or directory.
 type object interface {
@@ -72,30 +78,18 @@ var (
 	errRemote  = errors.New("it is on a network share, whose server does not see the sandbox's token; move it to a local volume")
 )
 
-// The helpers below take real Windows paths on any system, which path/filepath cannot.
-
 func fold(path string) string { return strings.ToUpper(path) }
 
-func child(dir, name string) string { return strings.TrimSuffix(dir, `\`) + `\` + name }
+// child does not clean the path, so a name keeps any trailing dots and spaces.
+func child(dir, name string) string {
+	return strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + name
+}
 
 // parents yields the directories above path, nearest first.
 func parents(path string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		rest := strings.TrimSuffix(path, `\`)
-		for at := strings.LastIndexByte(rest, '\\'); at > 1; at = strings.LastIndexByte(rest, '\\') {
-			rest = rest[:at]
-			dir := rest
-			if strings.HasSuffix(dir, ":") {
-				dir += `\`
-			}
-			if !yield(dir) {
-				return
-			}
+		for dir := filepath.Dir(path); dir != path && yield(dir); dir = filepath.Dir(path) {
+			path = dir
 		}
 	}
-}
-
-// within reports whether path is dir or lies below it.
-func within(path, dir string) bool {
-	return strings.HasPrefix(fold(child(path, "")), fold(child(dir, "")))
 }

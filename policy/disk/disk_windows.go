@@ -1,11 +1,13 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -211,4 +213,14 @@ func (r *reader) read(path string) (Listing, error) {
 func revalidate([]*folder) {}
 
 // OpenExact opens a path that must have no links in it.
-func OpenExact(path string, flags int) (*os.File, error) { return os.OpenFile(path, flags, 0) }
+func OpenExact(path string, flags int) (*os.File, error) {
+	f, err := os.OpenFile(Verbatim(path), flags, 0)
+	if err != nil {
+		return nil, err
+	}
+	if opened, err := PathOf(windows.Handle(f.Fd())); err != nil || !strings.EqualFold(opened, path) {
+		f.Close()
+		return nil, &fs.PathError{Op: "open", Path: path, Err: cmp.Or[error](err, syscall.ELOOP)}
+	}
+	return f, nil
+}

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	app    = `C:\code\app`
-	blog   = `C:\code\blog`
-	shared = `C:\shared`
-	keys   = `C:\home\.ssh`
+	app    = "/code/app"
+	blog   = "/code/blog"
+	shared = "/shared"
+	keys   = "/home/.ssh"
 )
 
 // A machine is a modelled disk and the journal that was last saved.
@@ -28,7 +28,7 @@ type machine struct {
 
 func newMachine(t *testing.T, more ...string) *machine {
 	return &machine{T: t, ntfs: newNTFS(append(more,
-		app+`\main.go`, app+`\.env`, app+`\.git\hooks\pre-commit`, blog+`\post.md`, shared+`\sub\file`, keys+`\id`, keys+`\known_hosts`)...)}
+		app+"/main.go", app+"/.env", app+"/.git/hooks/pre-commit", blog+"/post.md", shared+"/sub/file", keys+"/id", keys+"/known_hosts")...)}
 }
 
 func (m *machine) editor() editor {
@@ -118,7 +118,7 @@ func (m *machine) dshGrant(dir, workspace string) {
 }
 
 func usual() zones {
-	return zones{app: writable, shared: writable, app + `\.git\hooks`: readOnly, app + `\.env`: fenced, keys: fenced, keys + `\known_hosts`: readOnly}
+	return zones{app: writable, shared: writable, app + "/.git/hooks": readOnly, app + "/.env": fenced, keys: fenced, keys + "/known_hosts": readOnly}
 }
 
 func TestZonesReachEverythingBelowThemAndAreTakenBack(t *testing.T) {
@@ -126,7 +126,7 @@ func TestZonesReachEverythingBelowThemAndAreTakenBack(t *testing.T) {
 	restored := m.snapshot()
 	m.apply(app, usual())
 	m.expect(app, usual())
-	m.expect(app, zones{app + `\main.go`: writable, shared + `\sub\file`: writable, app + `\.git\hooks\pre-commit`: readOnly, keys + `\id`: fenced, blog: readOnly})
+	m.expect(app, zones{app + "/main.go": writable, shared + "/sub/file": writable, app + "/.git/hooks/pre-commit": readOnly, keys + "/id": fenced, blog: readOnly})
 	m.expect(blog, zones{app: readOnly, shared: readOnly})
 	if len(m.ended) > 0 {
 		t.Errorf("granting ended the jobs of %s", m.ended)
@@ -139,7 +139,7 @@ func TestNothingToChangeWritesNothing(t *testing.T) {
 	m := newMachine(t)
 	m.apply(app, usual())
 	writes, saved := m.writes, string(m.saved)
-	m.create(keys + `\new`)
+	m.create(keys + "/new")
 	m.thorough = true
 	if m.apply(app, usual()); m.writes != writes || string(m.saved) != saved {
 		t.Errorf("%d more writes; the journal went from %s to %s", m.writes-writes, saved, m.saved)
@@ -155,8 +155,8 @@ func TestTwoWorkspacesShareADirectory(t *testing.T) {
 	m.apply(app, zones{shared: writable})
 	m.apply(blog, zones{shared: writable})
 	m.apply(app, nil)
-	m.expect(app, zones{shared + `\sub\file`: readOnly})
-	m.expect(blog, zones{shared + `\sub\file`: writable})
+	m.expect(app, zones{shared + "/sub/file": readOnly})
+	m.expect(blog, zones{shared + "/sub/file": writable})
 	if !slices.Contains(m.ended, WorkspaceSID(app)) || slices.Contains(m.ended, WorkspaceSID(blog)) {
 		t.Errorf("ended the jobs of %s", m.ended)
 	}
@@ -166,14 +166,14 @@ func TestTwoWorkspacesShareADirectory(t *testing.T) {
 
 func TestWideningAGrantEndsNoJobAndNarrowingItDoes(t *testing.T) {
 	m := newMachine(t)
-	m.apply(app, zones{shared + `\sub`: writable})
+	m.apply(app, zones{shared + "/sub": writable})
 	if m.apply(app, zones{shared: writable}); len(m.ended) > 0 {
 		t.Errorf("ended the jobs of %s", m.ended)
 	}
-	if m.apply(app, zones{shared + `\sub`: writable}); len(m.ended) == 0 {
+	if m.apply(app, zones{shared + "/sub": writable}); len(m.ended) == 0 {
 		t.Error("ended no job")
 	}
-	m.expect(app, zones{shared: readOnly, shared + `\sub\file`: writable})
+	m.expect(app, zones{shared: readOnly, shared + "/sub/file": writable})
 }
 
 func TestDSHsGrantStaysWhetherItCameFirstOrLater(t *testing.T) {
@@ -183,15 +183,15 @@ func TestDSHsGrantStaysWhetherItCameFirstOrLater(t *testing.T) {
 	if m.apply(app, zones{app: writable}); m.writes > 0 {
 		t.Error("DSH's grant was written again")
 	}
-	m.apply(app, zones{`C:\code`: writable})
+	m.apply(app, zones{"/code": writable})
 	m.apply(app, nil)
 	restored()
 
 	m.apply(app, zones{blog: writable})
 	m.dshGrant(blog, blog)
 	m.apply(app, nil)
-	m.expect(blog, zones{blog + `\post.md`: writable})
-	m.expect(app, zones{blog + `\post.md`: readOnly})
+	m.expect(blog, zones{blog + "/post.md": writable})
+	m.expect(app, zones{blog + "/post.md": readOnly})
 	if !slices.Contains(m.at(blog).d.DACL, denyACE()) {
 		t.Error("the deny that DSH relies on is gone")
 	}
@@ -208,17 +208,17 @@ func TestAGrantThatDSHAddsWhilePaddockWaitsForTheLockIsDSHs(t *testing.T) {
 	m.apply(app, zones{app: writable})
 	m.before = func() error { return nil }
 	m.apply(app, nil)
-	m.expect(app, zones{app + `\main.go`: writable})
+	m.expect(app, zones{app + "/main.go": writable})
 }
 
 func TestAMovedGrantIsRevokedWhereItWentAndItsReplacementGranted(t *testing.T) {
 	m := newMachine(t)
 	restored := m.snapshot()
 	m.apply(app, zones{shared: writable})
-	m.move(shared, `C:\home\archive`)
-	m.create(shared + `\new`)
+	m.move(shared, "/home/archive")
+	m.create(shared + "/new")
 	m.apply(app, zones{shared: writable})
-	m.expect(app, zones{`C:\home\archive\sub\file`: readOnly, shared + `\new`: writable})
+	m.expect(app, zones{"/home/archive/sub/file": readOnly, shared + "/new": writable})
 	m.remove(shared)
 	m.apply(app, nil)
 	restored()
@@ -228,9 +228,9 @@ func TestARevocationOnAnAbsentDriveWaitsForIt(t *testing.T) {
 	m := newMachine(t)
 	restored := m.snapshot()
 	m.apply(app, zones{shared: writable})
-	m.offline = true
+	m.away = map[fileID]bool{m.at(shared).id: true}
 	m.expectFailure(m.reconcile(app, nil), shared, "not connected", true)
-	m.offline = false
+	m.away = nil
 	m.apply(app, nil)
 	restored()
 }
@@ -241,7 +241,7 @@ func TestAFailedRevocationEndsTheJobsAndKeepsTheProtectionsInside(t *testing.T) 
 	m.apply(app, usual())
 	m.at(app).modifyOnly = true
 	m.expectFailure(m.reconcile(app, nil), app, "icacls", false)
-	m.expect(app, zones{app + `\.git\hooks`: readOnly, app + `\.env`: fenced, shared: readOnly, keys: readOnly})
+	m.expect(app, zones{app + "/.git/hooks": readOnly, app + "/.env": fenced, shared: readOnly, keys: readOnly})
 	if len(m.ended) == 0 {
 		t.Error("ended no job")
 	}
@@ -253,15 +253,15 @@ func TestAFailedRevocationEndsTheJobsAndKeepsTheProtectionsInside(t *testing.T) 
 func TestProtectedFilesAreNeverWritableOnTheWay(t *testing.T) {
 	m := newMachine(t)
 	m.before = func() error {
-		if m.at(app+`\.git\hooks\pre-commit`).access(WorkspaceSID(app)) == writable || m.at(app+`\.env`).access(WorkspaceSID(app)) == writable {
+		if m.at(app+"/.git/hooks/pre-commit").access(WorkspaceSID(app)) == writable || m.at(app+"/.env").access(WorkspaceSID(app)) == writable {
 			t.Fatal("a running sandbox could write a protected file")
 		}
 		return nil
 	}
 	m.apply(app, usual())
 	m.apply(app, nil)
-	m.at(app + `\.env`).modifyOnly = true
-	m.expectFailure(m.reconcile(app, usual()), app+`\.env`, "icacls", false)
+	m.at(app + "/.env").modifyOnly = true
+	m.expectFailure(m.reconcile(app, usual()), app+"/.env", "icacls", false)
 	m.expect(app, zones{app: readOnly})
 }
 
@@ -292,7 +292,7 @@ func TestWhatPropagationSkippedIsRevokedToo(t *testing.T) {
 	m := newMachine(t)
 	restored := m.snapshot()
 	m.apply(app, zones{shared: writable})
-	m.at(shared + `\sub`).busy = true
+	m.at(shared + "/sub").busy = true
 	m.apply(app, nil)
 	restored()
 }
@@ -300,7 +300,7 @@ func TestWhatPropagationSkippedIsRevokedToo(t *testing.T) {
 func TestACopyOfAGrantKeepsTheRevocationPendingUntilItIsRemoved(t *testing.T) {
 	m := newMachine(t)
 	m.apply(app, zones{shared: writable})
-	m.change(shared+`\sub`, func(d *descriptor.Descriptor) { // "Disable inheritance", keeping copies
+	m.change(shared+"/sub", func(d *descriptor.Descriptor) { // "Disable inheritance", keeping copies
 		for i, ace := range d.DACL {
 			d.DACL[i], d.Protected = ace.WithFlags(ace.Flags()&^descriptor.Inherited), true
 		}
@@ -317,77 +317,77 @@ func TestACopyOfAGrantKeepsTheRevocationPendingUntilItIsRemoved(t *testing.T) {
 }
 
 func TestAFenceCoversWhatInheritanceMisses(t *testing.T) {
-	m := newMachine(t, keys+`\low\key`, keys+`\busy\key`, `C:\home\downloaded`)
-	m.dshGrant(keys+`\low`, keys+`\low`)
-	m.at(keys + `\busy`).busy = true
-	m.at(keys + `\id`).linked = true
+	m := newMachine(t, keys+"/low/key", keys+"/busy/key", "/home/downloaded")
+	m.dshGrant(keys+"/low", keys+"/low")
+	m.at(keys + "/busy").busy = true
+	m.at(keys + "/id").linked = true
 	m.apply(app, zones{keys: fenced})
-	m.move(`C:\home\downloaded`, keys+`\moved`)
+	m.move("/home/downloaded", keys+"/moved")
 	m.apply(app, zones{keys: fenced})
-	m.expect(app, zones{keys + `\low\key`: fenced, keys + `\busy\key`: fenced, keys + `\moved`: fenced})
-	if explicitLevel(m.at(keys+`\id`).d) != fenced {
+	m.expect(app, zones{keys + "/low/key": fenced, keys + "/busy/key": fenced, keys + "/moved": fenced})
+	if explicitLevel(m.at(keys+"/id").d) != fenced {
 		t.Error("a file with another name has no label of its own")
 	}
 	m.apply(app, nil)
-	m.expect(keys+`\low`, zones{keys + `\low\key`: writable, keys + `\busy\key`: readOnly, keys + `\moved`: readOnly, keys + `\id`: readOnly})
+	m.expect(keys+"/low", zones{keys + "/low/key": writable, keys + "/busy/key": readOnly, keys + "/moved": readOnly, keys + "/id": readOnly})
 }
 
 func TestOnlyAThoroughPassLooksAtAllOfALargeFence(t *testing.T) {
-	m := newMachine(t, `C:\home\downloaded`)
+	m := newMachine(t, "/home/downloaded")
 	for i := range quickLook {
-		m.create(keys + `\` + strings.Repeat("a", i+1))
+		m.create(keys + "/" + strings.Repeat("a", i+1))
 	}
 	m.apply(app, zones{keys: fenced})
-	m.move(`C:\home\downloaded`, keys+`\z`)
+	m.move("/home/downloaded", keys+"/z")
 	m.apply(app, zones{keys: fenced})
-	m.expect(app, zones{keys + `\z`: readOnly})
+	m.expect(app, zones{keys + "/z": readOnly})
 	m.thorough = true
 	m.apply(app, zones{keys: fenced})
-	m.expect(app, zones{keys + `\z`: fenced})
+	m.expect(app, zones{keys + "/z": fenced})
 }
 
 func TestAKeyThatCannotBeLabelledFailsItsFence(t *testing.T) {
 	m := newMachine(t)
-	m.at(keys + `\id`).modifyOnly = true
+	m.at(keys + "/id").modifyOnly = true
 	for range 2 {
-		m.expectFailure(m.reconcile(app, zones{keys: fenced}), keys+`\id`, "icacls", false)
+		m.expectFailure(m.reconcile(app, zones{keys: fenced}), keys+"/id", "icacls", false)
 	}
 }
 
 func TestAFileThatIsReplacedOnSaveIsFencedAgain(t *testing.T) {
 	m := newMachine(t)
 	m.apply(app, usual())
-	m.remove(app + `\.env`)
-	m.create(app + `\.env`)
+	m.remove(app + "/.env")
+	m.create(app + "/.env")
 	m.apply(app, usual())
-	m.expect(app, zones{app + `\.env`: fenced})
+	m.expect(app, zones{app + "/.env": fenced})
 }
 
 func TestOneWorkspacesGrantOpensNoHoleInAnothersFence(t *testing.T) {
 	m := newMachine(t)
-	m.apply(blog, zones{shared + `\sub`: writable})
+	m.apply(blog, zones{shared + "/sub": writable})
 	m.apply(app, zones{shared: fenced})
-	m.expect(app, zones{shared + `\sub\file`: fenced})
-	if m.apply(blog, zones{shared + `\sub`: writable}); len(m.notices) != 1 || !strings.Contains(m.notices[0], "stays fenced") {
+	m.expect(app, zones{shared + "/sub/file": fenced})
+	if m.apply(blog, zones{shared + "/sub": writable}); len(m.notices) != 1 || !strings.Contains(m.notices[0], "stays fenced") {
 		t.Errorf("got the notices %q", m.notices)
 	}
 	m.apply(app, nil)
-	m.expect(blog, zones{shared + `\sub\file`: writable})
+	m.expect(blog, zones{shared + "/sub/file": writable})
 }
 
 func TestOrphansAreListedAndRemovedAndKnownGrantsAreNot(t *testing.T) {
-	m := newMachine(t, `C:\old\deep\file`)
+	m := newMachine(t, "/old/deep/file")
 	m.apply(app, zones{shared: writable})
-	m.dshGrant(`C:\old`, `C:\gone`)
-	m.dshGrant(`C:\old`, `C:\old`)
-	m.dshGrant(shared, `C:\gone`)
-	m.move(`C:\old\deep`, blog+`\deep`)
-	gone, old := WorkspaceSID(`C:\gone`), WorkspaceSID(`C:\old`)
+	m.dshGrant("/old", "/gone")
+	m.dshGrant("/old", "/old")
+	m.dshGrant(shared, "/gone")
+	m.move("/old/deep", blog+"/deep")
+	gone, old := WorkspaceSID("/gone"), WorkspaceSID("/old")
 
-	got, err := m.editor().findOrphans(m.journal(), `C:\`)
+	got, err := m.editor().findOrphans(m.journal(), "/")
 	want := []Orphan{
-		{Path: blog + `\deep`, SID: old, Moved: true}, {Path: blog + `\deep`, SID: gone, Moved: true},
-		{Path: `C:\old`, SID: old, Own: true}, {Path: `C:\old`, SID: gone}, {Path: shared, SID: gone},
+		{Path: blog + "/deep", SID: old, Moved: true}, {Path: blog + "/deep", SID: gone, Moved: true},
+		{Path: "/old", SID: old, Own: true}, {Path: "/old", SID: gone}, {Path: shared, SID: gone},
 	}
 	if err != nil || !slices.Equal(got, want) {
 		t.Fatalf("got %v, %v\nwant %v", got, err, want)
@@ -396,7 +396,7 @@ func TestOrphansAreListedAndRemovedAndKnownGrantsAreNot(t *testing.T) {
 	if err := m.editor().removeOrphans(m.journal(), got); err != nil || m.writes != writes+3 {
 		t.Fatalf("%v, after %d writes", err, m.writes-writes)
 	}
-	m.expect(app, zones{shared + `\sub\file`: writable})
+	m.expect(app, zones{shared + "/sub/file": writable})
 	m.apply(app, nil)
 	for _, n := range m.all() {
 		if len(n.d.DACL) != 2 || len(n.d.Labels) > 0 {
@@ -432,9 +432,9 @@ func TestALongPropagationShowsProgress(t *testing.T) {
 
 func TestAnExplicitAllowOutranksAnInheritedDeny(t *testing.T) {
 	m := newMachine(t)
-	m.change(app+`\.git`, func(d *descriptor.Descriptor) { d.DACL = slices.Insert(d.DACL, 0, fullControlFor(user)) })
+	m.change(app+"/.git", func(d *descriptor.Descriptor) { d.DACL = slices.Insert(d.DACL, 0, fullControlFor(user)) })
 	m.apply(app, zones{app: writable})
-	for path, want := range map[string]bool{app: false, app + `\.git`: true, blog: true} {
+	for path, want := range map[string]bool{app: false, app + "/.git": true, blog: true} {
 		if got := letsChildrenBeDeleted(m.at(path).d); got != want {
 			t.Errorf("%s: got %v", path, got)
 		}
@@ -448,7 +448,7 @@ func TestATokenThatDiffersFromTheRequestIsRefused(t *testing.T) {
 	}
 	for _, err := range []error{
 		checkToken(descriptor.Medium, asked, asked), checkToken(descriptor.Low, nil, asked),
-		checkToken(descriptor.Low, append(asked, user), asked), //nolint:gocritic // a copy
+		checkToken(descriptor.Low, append(asked, user), asked),
 	} {
 		if err == nil {
 			t.Error("a wrong token was accepted")

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
@@ -17,8 +18,8 @@ import (
 type ntfs struct {
 	root    *node
 	created int
-	offline bool
-	volume  error // what checkVolume says
+	away    map[fileID]bool // on a drive that is not connected
+	volume  error           // what checkVolume says
 
 	rootLast bool         // propagate from the leaves up; the documentation gives no order
 	before   func() error // runs before every call, and before every node that a write reaches
@@ -50,10 +51,10 @@ func fullControlFor(sid descriptor.SID) descriptor.ACE {
 	return descriptor.NewACE(descriptor.Allow, inheritedByAll, fullControl, sid)
 }
 
-// newNTFS returns drive C: with the paths on it. One that ends in \ is a directory.
+// newNTFS returns a volume with the paths on it, spelled as on the system that runs the test. One that ends in / is a directory.
 func newNTFS(paths ...string) *ntfs {
 	n := &ntfs{locked: map[string]bool{}, before: func() error { return nil }}
-	n.root = &node{id: "root", name: "C:", children: map[string]*node{}}
+	n.root = &node{id: "root", children: map[string]*node{}}
 	n.root.d.DACL = []descriptor.ACE{fullControlFor(administrators), fullControlFor(user)}
 	for _, path := range paths {
 		n.create(path)
@@ -61,8 +62,8 @@ func newNTFS(paths ...string) *ntfs {
 	return n
 }
 
-func (n *ntfs) create(path string) *node {
-	at, names := n.root, strings.Split(path, `\`)[1:]
+func (n *ntfs) create(path string) {
+	at, names := n.root, strings.Split(path, "/")[1:]
 	for i, name := range names {
 		if name == "" {
 			break
@@ -78,12 +79,11 @@ func (n *ntfs) create(path string) *node {
 		}
 		at = at.children[fold(name)]
 	}
-	return at
 }
 
 func (n *ntfs) at(path string) *node {
 	at := n.root
-	for _, name := range strings.Split(strings.TrimSuffix(path, `\`), `\`)[1:] {
+	for _, name := range strings.Split(strings.TrimSuffix(path, "/"), "/")[1:] {
 		if at = at.children[fold(name)]; at == nil {
 			return nil
 		}
@@ -98,7 +98,7 @@ func (n *ntfs) remove(path string) {
 
 // move keeps the descriptor, as a move within a volume does.
 func (n *ntfs) move(from, to string) {
-	moved, cut := n.at(from), strings.LastIndex(to, `\`)
+	moved, cut := n.at(from), strings.LastIndex(to, "/")
 	n.remove(from)
 	moved.parent, moved.name = n.at(to[:cut]), to[cut+1:]
 	moved.parent.children[fold(moved.name)] = moved
@@ -136,7 +136,7 @@ func (o *node) sortedChildren() (children []*node) {
 
 func (o *node) path() string {
 	if o.parent == nil {
-		return `C:\`
+		return "/"
 	}
 	return child(o.parent.path(), o.name)
 }
@@ -227,7 +227,7 @@ func (n *ntfs) open(path string, edit bool) (object, error) {
 		return nil, err
 	}
 	switch found := n.at(path); {
-	case found == nil || n.offline:
+	case found == nil || n.away[found.id]:
 		return nil, fs.ErrNotExist
 	case edit && found.modifyOnly:
 		return nil, fs.ErrPermission
@@ -237,7 +237,7 @@ func (n *ntfs) open(path string, edit bool) (object, error) {
 }
 
 func (n *ntfs) find(id fileID, _ string) (string, error) {
-	if n.offline {
+	if n.away[id] {
 		return "", errOffline
 	}
 	for _, found := range n.all() {
@@ -270,6 +270,8 @@ func (n *ntfs) endJobs(sid descriptor.SID) error {
 	n.ended = append(n.ended, sid)
 	return nil
 }
+
+func (*ntfs) sandboxes() ([]enforce.Sandbox, error) { return nil, nil }
 
 func (h handle) stat() objectInfo {
 	return objectInfo{id: h.id, dir: h.children != nil, link: h.link, linked: h.linked}

@@ -1,0 +1,231 @@
+package enforcewindows
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// Backend enforces plans with ACEs, labels and restricted tokens.
+type Backend struct {
+	state string
+	editor
+}
+
+var _ enforce.Editor = (*Backend)(nil)
+
+// standing returns the plan whose zones stand on disk for a command's workspace. Labels bind every
+// sandbox at once, so they follow the policy, and not the mode or the openings of one command.
+func standing(plan *enforce.Plan) (*enforce.Plan, error) {
+	mode := policy.WorkspaceWrite
+	if plan.Broad || plan.Mode == policy.ReadOnly && plan.Policy.Mode == policy.ReadOnly {
+		mode = policy.ReadOnly
+	}
+	if plan.Mode == mode && len(plan.Opening.AllowRead)+len(plan.Opening.Approved) == 0 {
+		return plan, nil
+	}
+	return enforce.NewPlan(plan.Policy, enforce.Request{Workspace: plan.Workspace, Mode: mode})
+}
+
+// refusal names the first thing in a plan that Windows cannot enforce. stands is its standing plan.
+func refusal(plan, stands *enforce.Plan) error {
+	p := plan.Policy
+	switch {
+	case p.Network == policy.NetworkNone:
+		return errors.New("`network: none` cannot be enforced on Windows; remove it from the policy")
+	case len(p.Sockets)+len(p.Devices) > 0:
+		return fmt.Errorf("%s cannot be enforced on Windows; remove it from the policy", slices.Concat(p.Sockets, p.Devices)[0])
+	case len(plan.Opening.Sockets) > 0:
+		return fmt.Errorf("%s cannot be enforced on Windows; remove it from the command's rule", plan.Opening.Sockets[0])
+	case plan.Mode == policy.FullAccess:
+		return errors.New("danger-full-access cannot be enforced on Windows, where a command that may write anywhere could also read what is fenced; add the directories that it needs to allowedDirs")
+	}
+	for _, z := range slices.Concat(plan.Zones, stands.Zones) {
+		if stands.Level(z.Path) == policy.Fenced && plan.Level(z.Path) != policy.Fenced {
+			return fmt.Errorf("%s cannot be opened for one command on Windows, where its label binds every sandbox; list it under the policy's own allowRead", z.Path)
+		}
+	}
+	return nil
+}
+
+func claimsOf(plan *enforce.Plan) []claim {
+	claims := make([]claim, len(plan.Zones))
+	for i, z := range plan.Zones {
+		l := [...]level{policy.Fenced: fenced, policy.Readable: readOnly, policy.Writable: writable}[z.Level]
+		claims[i] = zoneClaim(plan.Workspace, z.Path, l, policy.Within(z.Path, string(plan.Scratch)))
+	}
+	return claims
+}
+
+// writers returns the SIDs that a command of the plan writes as, that of its temporary folder first.
+func writers(plan *enforce.Plan) []descriptor.SID {
+	sids := []descriptor.SID{scratchSID(plan.Scratch.Temp()), scratchSID(plan.Scratch.Cache())}
+	if plan.Mode != policy.ReadOnly {
+		sids = append(sids, WorkspaceSID(plan.Workspace))
+	}
+	return sids
+}
+
+// Edit implements [enforce.Editor].
+func (b *Backend) Edit(work enforce.Work) ([]enforce.Failure, error) {
+	j, err := parseJournal(work.Journal.Data)
+	if err != nil {
+		return nil, err
+	}
+	p := pass{editor: b.editor, journal: j, ours: map[string]bool{}, thorough: work.Thorough}
+	p.save = func() error {
+		data, err := j.encode()
+		if err != nil {
+			return err
+		}
+		return work.Save(enforce.Journal{Workspaces: j.workspaces(), Data: data})
+	}
+	var claims []claim
+	var failures []enforce.Failure
+	for _, workspace := range slices.Sorted(maps.Keys(work.Plans)) {
+		plan := work.Plans[workspace]
+		if p.ours[workspace] = true; plan == nil {
+			continue
+		}
+		stands, err := standing(plan)
+		if err != nil {
+			return nil, err
+		}
+		// What the policy no longer grants is revoked even if it also asks for the impossible.
+		claims = append(claims, claimsOf(stands)...)
+		if err := refusal(plan, stands); err != nil {
+			if plan.Policy.Network == policy.NetworkNone {
+				err = errors.Join(err, b.sys.endJobs(writers(plan)[0]))
+			}
+			failures = append(failures, enforce.Failure{Workspace: workspace, Err: err})
+		}
+	}
+	if err := p.run(claims); err != nil {
+		return nil, err
+	}
+	for _, f := range p.failures {
+		failures = append(failures, f.report()...)
+	}
+	return failures, p.save()
+}
+
+// report returns the failure once for each claim that it leaves unmet.
+func (f failure) report() (failures []enforce.Failure) {
+	if len(f.claims) == 0 {
+		return []enforce.Failure{{Err: fmt.Errorf("cannot restore the label of %s: %w", f.path, f.err), Closed: f.closed}}
+	}
+	for _, c := range f.claims {
+		verb := [...]string{writable: "grant", readOnly: "protect", fenced: "fence"}[c.Level]
+		if c.Former {
+			verb = [...]string{writable: "revoke the grant on", readOnly: "restore the label of", fenced: "restore the label of"}[c.Level]
+		}
+		failures = append(failures, enforce.Failure{Workspace: c.Workspace, Path: c.Path, Err: fmt.Errorf("cannot %s %s: %w", verb, f.path, f.err), Closed: f.closed})
+	}
+	return failures
+}
+
+// Stands implements [enforce.Editor]. It rehearses the edit on a system that refuses every change.
+func (b *Backend) Stands(plan *enforce.Plan, journal enforce.Journal) bool {
+	var notices []string
+	rehearsal := Backend{editor: editor{untouchable{b.sys}, func(text string) { notices = append(notices, text) }}}
+	failures, err := rehearsal.Edit(enforce.Work{
+		Plans: map[string]*enforce.Plan{plan.Workspace: plan}, Journal: journal,
+		Save: func(after enforce.Journal) error {
+			if !bytes.Equal(after.Data, journal.Data) {
+				return errRehearsal
+			}
+			return nil
+		},
+	})
+	if err != nil || len(failures) > 0 {
+		return false
+	}
+	for _, notice := range notices {
+		b.notify(notice)
+	}
+	return true
+}
+
+var errRehearsal = errors.New("something must change")
+
+type untouchable struct{ system }
+
+func (u untouchable) open(path string, edit bool) (object, error) {
+	if edit {
+		return nil, errRehearsal
+	}
+	return u.system.open(path, false)
+}
+
+func (untouchable) lock(string) (func(), error)  { return nil, errRehearsal }
+func (untouchable) endJobs(descriptor.SID) error { return errRehearsal }
+
+// Settle has nothing to wait for: an edit binds running sandboxes at once, and itself ends those that lose a grant.
+func (*Backend) Settle() error { return nil }
+
+// Sandboxes lists the running sandboxes.
+func (b *Backend) Sandboxes() ([]enforce.Sandbox, error) { return b.sys.sandboxes() }
+
+// StopAll ends the running sandboxes.
+func (b *Backend) StopAll() error { return b.sys.endJobs(everyJob) }
+
+// Orphans lists the ACEs for workspace SIDs, in and below a real path, that the ledger does not know.
+func (b *Backend) Orphans(dir string) ([]Orphan, error) {
+	j, err := b.readJournal()
+	if err != nil {
+		return nil, err
+	}
+	return b.findOrphans(j, dir)
+}
+
+// RemoveOrphans removes ACEs that [Backend.Orphans] listed, unless the ledger has come to know them since.
+func (b *Backend) RemoveOrphans(orphans []Orphan) error {
+	return enforce.Reconciler{State: b.state}.Hold(func(ledger *enforce.Ledger) error {
+		j, err := parseJournal(ledger.Journal.Data)
+		if err != nil {
+			return err
+		}
+		return b.removeOrphans(j, orphans)
+	})
+}
+
+func (b *Backend) readJournal() (journal, error) {
+	ledger, err := enforce.ReadLedger(b.state)
+	if err != nil {
+		return nil, err
+	}
+	return parseJournal(ledger.Journal.Data)
+}
+
+// pins returns what must not be renamed or deleted while a command runs: each writable directory
+// above a fenced or protected path, and each link on the way to one. Their labels have to stay
+// Low, so handles hold them in place.
+func pins(plan *enforce.Plan) (dirs, links []string) {
+	seen := map[string]bool{}
+	above := func(path string) {
+		for dir := range parents(path) {
+			if seen[dir] {
+				break
+			}
+			if seen[dir] = true; plan.Level(dir) == policy.Writable {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	for _, z := range plan.Zones {
+		if z.Level != policy.Writable {
+			above(z.Path)
+		}
+	}
+	for _, link := range plan.Links {
+		links = append(links, link.Path)
+		above(link.Path)
+	}
+	return dirs, links
+}

@@ -1,0 +1,459 @@
+package enforcewindows
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+var histories = flag.Int("histories", 6, "how many random histories TestAnyHistoryEndsInTheDeclaredGrants tries")
+
+// A world runs the real policy, reconciler and ledger on a real folder, whose descriptors are in a model of NTFS.
+type world struct {
+	*testing.T
+	*ntfs
+	root, state string
+	backend     modelled
+	original    map[*node]descriptor.Descriptor // as other programs left it, without what it inherits
+}
+
+type modelled struct{ *Backend }
+
+func (modelled) Run(context.Context, enforce.Command, func() (*enforce.Plan, error)) (int, error) {
+	return 0, errors.ErrUnsupported
+}
+
+func newWorld(t *testing.T, paths ...string) *world {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &world{T: t, ntfs: newNTFS(), root: root, state: root + "/state", original: map[*node]descriptor.Descriptor{}}
+	w.backend = modelled{&Backend{w.state, editor{w.ntfs, func(string) {}}}}
+	for name, value := range map[string]string{"HOME": root + "/home", "XDG_CONFIG_HOME": "", "PADDOCK_STATE_DIR": w.state} {
+		t.Setenv(name, value)
+	}
+	w.add(append(paths, "home/.ssh/id", "home/.ssh/known_hosts", "state/")...)
+	w.declare(map[string]any{})
+	return w
+}
+
+func (w *world) check(err error) {
+	if w.Helper(); err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *world) add(paths ...string) {
+	for _, path := range paths {
+		dir, file := filepath.Split(w.root + "/" + path)
+		if w.check(os.MkdirAll(dir, 0o700)); file != "" {
+			w.check(os.WriteFile(dir+file, nil, 0o600))
+		}
+		w.create(dir + file)
+	}
+}
+
+func (w *world) declare(keys map[string]any) {
+	text, err := json.Marshal(keys)
+	w.check(errors.Join(err, os.WriteFile(w.root+"/policy.yaml", []byte(strings.ReplaceAll(string(text), "ROOT", w.root)), 0o600)))
+}
+
+func (w *world) policy() *policy.Policy {
+	p, err := policy.Load(w.root + "/policy.yaml")
+	w.check(err)
+	return p
+}
+
+func (w *world) reconciler() enforce.Reconciler {
+	return enforce.Reconciler{State: w.state, Backend: w.backend}
+}
+
+// ensure does what `run` does before it starts a command.
+func (w *world) ensure(r enforce.Request) (enforce.Changes, error) {
+	plan, err := enforce.Provision(w.policy(), r)
+	w.check(err)
+	defer plan.Close()
+	w.create(plan.Scratch.Temp() + "/")
+	w.create(plan.Scratch.Cache() + "/")
+	return w.reconciler().Ensure(plan)
+}
+
+// other changes a descriptor as another program would.
+func (w *world) other(path string, edit func(*descriptor.Descriptor)) {
+	w.change(w.root+"/"+path, edit)
+	n := w.at(w.root + "/" + path)
+	w.original[n] = ownPart(n.d)
+}
+
+func ownPart(d descriptor.Descriptor) descriptor.Descriptor {
+	d.DACL, d.Labels = explicit(d.DACL), explicit(d.Labels)
+	return d
+}
+
+// expectDeclared compares what a token of each workspace can do with what the plans say.
+func (w *world) expectDeclared() {
+	w.Helper()
+	ledger, err := enforce.ReadLedger(w.state)
+	w.check(err)
+	var plans []*enforce.Plan
+	closed := map[*enforce.Plan]map[string]policy.Level{}
+	for workspace := range ledger.Workspaces {
+		plan, err := enforce.NewPlan(w.policy(), enforce.Request{Workspace: workspace})
+		w.check(err)
+		plans, closed[plan] = append(plans, plan), map[string]policy.Level{}
+		for _, z := range plan.Zones {
+			closed[plan][z.Path] = z.Level
+		}
+	}
+	for _, n := range w.all() {
+		path := n.path()
+		limit := policy.Writable // what the strictest of the workspaces allows
+		for _, plan := range plans {
+			for _, dir := range append([]string{path}, slices.Collect(parents(path))...) {
+				if level, ok := closed[plan][dir]; ok {
+					limit = min(limit, level)
+					break
+				}
+			}
+		}
+		for _, plan := range plans {
+			want := min(plan.Level(path), limit)
+			if policy.Within(path, string(plan.Scratch)) {
+				want = plan.Level(path)
+			} else if policy.Within(path, w.state+"/scratch") {
+				continue
+			}
+			if got := n.access(writers(plan)...); got.String() != want.String() {
+				w.Fatalf("%s is %s for %s, want %s", path, got, plan.Workspace, want)
+			}
+		}
+		for _, ace := range explicit(n.d.DACL) {
+			declared := slices.ContainsFunc(plans, func(plan *enforce.Plan) bool {
+				return closed[plan][path] == policy.Writable && slices.Contains(writers(plan), ace.SID())
+			})
+			if isGrant(ace) && !declared && !slices.Contains(w.original[n].DACL, ace) {
+				w.Fatalf("%s has an undeclared ACE for %s", path, ace.SID())
+			}
+		}
+	}
+	if slices.ContainsFunc(ledger.Entries, func(e enforce.Entry) bool { return e.State != enforce.Standing }) {
+		w.Fatalf("the ledger has unfinished entries: %+v", ledger.Entries)
+	}
+	w.expectInherited()
+}
+
+func (w *world) expectInherited() {
+	w.Helper()
+	for _, n := range w.all()[1:] {
+		if want := n.inherit(n.d, n.parent.d, daclPart|labelPart); !n.d.Equal(want) {
+			w.Fatalf("%s does not inherit what it should:\n got %#v\nwant %#v", n.path(), n.d, want)
+		}
+	}
+}
+
+func (w *world) expectOriginal() {
+	w.Helper()
+	for _, n := range w.all()[1:] {
+		if !ownPart(n.d).Equal(w.original[n]) {
+			w.Fatalf("%s:\n got %#v\nwant %#v", n.path(), ownPart(n.d), w.original[n])
+		}
+	}
+	w.expectInherited()
+	if ledger, err := enforce.ReadLedger(w.state); err != nil || len(ledger.Entries)+len(ledger.Workspaces)+len(ledger.Journal.Data) > 0 {
+		w.Fatalf("the ledger holds %+v, %v", ledger, err)
+	}
+}
+
+// checkpoint returns a function that puts the descriptors and the ledger back as they are now.
+func (w *world) checkpoint() (rewind func()) {
+	descriptors := map[*node]descriptor.Descriptor{}
+	for _, n := range w.all() {
+		descriptors[n] = n.d
+	}
+	ledger, _ := os.ReadFile(w.state + "/ledger.json")
+	return func() {
+		for n, d := range descriptors {
+			n.d = d
+		}
+		if err := os.Remove(w.state + "/ledger.json"); !errors.Is(err, fs.ErrNotExist) {
+			w.check(err)
+		}
+		if ledger != nil {
+			w.check(os.WriteFile(w.state+"/ledger.json", ledger, 0o600))
+		}
+	}
+}
+
+type killed struct{}
+
+// interrupt runs work, and kills it or fails the call at the given step. It reports whether work got that far.
+func (w *world) interrupt(step int, kill bool, work func()) (reached bool) {
+	w.before = func() error {
+		if step--; step != -1 {
+			return nil
+		}
+		if reached = true; kill {
+			panic(killed{})
+		}
+		return errors.New("injected failure")
+	}
+	defer func() {
+		w.before = func() error { return nil }
+		if caught := recover(); caught != nil && caught != (killed{}) {
+			panic(caught)
+		}
+	}()
+	work()
+	return reached
+}
+
+func (w *world) apply(workspaces ...string) {
+	w.Helper()
+	_, err := w.reconciler().Apply(w.policy(), workspaces...)
+	w.check(err)
+}
+
+func (w *world) revokeAll() {
+	w.Helper()
+	_, err := w.reconciler().RevokeAll()
+	w.check(err)
+}
+
+// A history changes the policy and the disk at random.
+type history struct {
+	*world
+	random *rand.Rand
+	keys   map[string]any
+}
+
+func newHistory(t *testing.T, seed uint64) *history {
+	h := &history{random: rand.New(rand.NewPCG(seed, 0)), keys: map[string]any{}}
+	h.world = newWorld(t, "code/app/.env", "code/app/.mcp.json", "code/app/gen/x", "code/blog/post", "code/dsh/x",
+		"shared/a/out/x", "shared/b/out/", "shared/b/key.pem", "secret/open/x", "attic/")
+	h.rootLast = seed%2 == 0
+	h.other("shared/a", func(d *descriptor.Descriptor) {
+		d.DACL = slices.Insert(d.DACL, 0, fullControlFor(descriptor.NewSID(5, 18)), descriptor.NewACE(descriptor.Deny, 0, 2, descriptor.NewSID(5, 7)))
+		d.Labels = []descriptor.ACE{descriptor.NewACE(descriptor.Label, inheritedByAll, descriptor.NoWriteUp|descriptor.NoExecuteUp, descriptor.Low)}
+	})
+	h.other("code/dsh", func(d *descriptor.Descriptor) {
+		d.DACL = slices.Insert(d.DACL, 0, denyACE(), allowACE(WorkspaceSID(h.root+"/code/dsh")))
+		d.Labels = []descriptor.ACE{writable.label(true)}
+	})
+	return h
+}
+
+func (h *history) pick(choices ...string) string { return choices[h.random.IntN(len(choices))] }
+
+func (h *history) some(choices ...any) []any {
+	return slices.DeleteFunc(choices, func(any) bool { return h.random.IntN(2) == 0 })
+}
+
+func (h *history) workspaces() (existing []string) {
+	for _, name := range []string{"app", "blog", "dsh", "renamed"} {
+		if dir := h.root + "/code/" + name; h.at(dir) != nil {
+			existing = append(existing, dir)
+		}
+	}
+	return existing
+}
+
+func (h *history) mutate() {
+	h.keys["allowedDirs"] = h.some("ROOT/shared", "ROOT/shared/a", "ROOT/shared/*/out", "ROOT/code/blog", "ROOT/secret/open",
+		map[string]any{"path": "ROOT/shared/b", "workspaces": []string{"ROOT/code/app"}})
+	for _, key := range h.some("noRead", "noWrite", "allowRead") {
+		h.keys[key.(string)] = map[any][]any{
+			"noRead":    h.some("ROOT/secret", ".env", "*.pem", "ROOT/shared/b"),
+			"noWrite":   h.some("gen", "ROOT/shared/a/out"),
+			"allowRead": h.some("ROOT/secret/open", "~/.ssh/known_hosts"),
+		}[key]
+	}
+	h.declare(h.keys)
+
+	// What moves here is directly below a folder that is never granted, so it inherits the same in both places.
+	name := h.pick("code/app", "code/blog", "shared", "secret")
+	from, to := h.root+"/"+name, h.root+"/"+h.pick("code/renamed", fmt.Sprint("attic/", h.created))
+	switch choice := h.random.IntN(6); {
+	case choice == 0 && h.at(from) != nil && h.at(to) == nil:
+		h.check(os.Rename(from, to))
+		h.move(from, to)
+	case choice == 1:
+		if gone := h.root + "/" + h.pick(name, "shared/a", "shared/b/out", "code/app/.env"); h.at(gone) != nil {
+			h.check(os.RemoveAll(gone))
+			h.remove(gone)
+		}
+		fallthrough
+	case choice == 2:
+		h.add(h.pick("code/app/.env", "code/blog/post", "shared/c/out/x", "shared/a/out/x", "shared/b/out/", "secret/new"))
+	}
+}
+
+// After a kill or a failure at any step, and whatever has changed since, the next reconcile leaves
+// exactly what is declared, and revoking everything leaves every descriptor as it was.
+func TestAnyHistoryEndsInTheDeclaredGrants(t *testing.T) {
+	for seed := range uint64(*histories) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			h := newHistory(t, seed)
+			for range 40 {
+				h.mutate()
+				workspace, mode := h.pick(h.workspaces()...), policy.Mode(h.pick("", "", "read-only"))
+				action := h.random.IntN(8)
+				h.interrupt(h.random.IntN(150), h.random.IntN(2) == 0, func() {
+					switch {
+					case action == 0:
+						_, _ = h.reconciler().RevokeAll()
+					case action < 4:
+						_, _ = h.reconciler().Apply(h.policy(), workspace)
+					default:
+						_, _ = h.ensure(enforce.Request{Workspace: workspace, Mode: mode})
+					}
+				})
+				if h.random.IntN(2) == 0 {
+					h.apply(workspace)
+					h.expectDeclared()
+				}
+			}
+			h.revokeAll()
+			h.expectOriginal()
+		})
+	}
+}
+
+func TestAKillOrFailureAtEveryStepIsHealed(t *testing.T) {
+	for seed := range uint64(2) {
+		h := newHistory(t, seed)
+		workspaces := h.workspaces()
+		h.declare(map[string]any{"allowedDirs": []string{"ROOT/shared"}, "noRead": []string{"ROOT/secret", ".env"}})
+		h.apply(workspaces[0], workspaces[2])
+		h.declare(map[string]any{"allowedDirs": []string{"ROOT/shared/*/out"}, "noRead": []string{"ROOT/shared/b/*.pem"}, "noWrite": []string{"gen"}})
+		rewind, step := h.checkpoint(), 0
+		for ; h.interrupt(step/2, step%2 == 0, func() { _, _ = h.reconciler().Apply(h.policy(), workspaces[1]) }); step++ {
+			if step/2%2 == int(seed) { // else revoking must cope by itself; the two seeds take turns
+				h.apply()
+				h.expectDeclared()
+			}
+			h.revokeAll()
+			h.expectOriginal()
+			rewind()
+		}
+		if t.Logf("%d steps", step/2); step < 200 {
+			t.Errorf("only %d steps were interrupted", step/2)
+		}
+	}
+}
+
+func TestACommandWithNothingToChangeWritesNoACLAndNoLedger(t *testing.T) {
+	w := newWorld(t, "app/.env", "shared/")
+	w.declare(map[string]any{"allowedDirs": []string{"ROOT/shared"}, "noRead": []string{".env"}})
+	_, err := w.ensure(enforce.Request{Workspace: w.root + "/app"})
+	before, statErr := os.Stat(w.state + "/ledger.json")
+	w.check(errors.Join(err, statErr))
+	writes := w.writes
+
+	// The commands do not wait for the ledger's lock either.
+	w.check(w.reconciler().Hold(func(*enforce.Ledger) error {
+		_, err := w.ensure(enforce.Request{Workspace: w.root + "/app"})
+		_, readOnlyErr := w.ensure(enforce.Request{Workspace: w.root + "/app", Mode: policy.ReadOnly})
+		return errors.Join(err, readOnlyErr)
+	}))
+	w.apply()
+	if after, _ := os.Stat(w.state + "/ledger.json"); w.writes != writes || !os.SameFile(before, after) || len(w.ended) > 0 {
+		t.Errorf("%d more writes; ledger kept: %v; jobs ended: %s", w.writes-writes, os.SameFile(before, after), w.ended)
+	}
+	w.expectDeclared()
+}
+
+func TestAFailedRevocationIsPendingAndKeepsCommandsFromRunning(t *testing.T) {
+	for _, offline := range []bool{false, true} {
+		w := newWorld(t, "app/", "shared/")
+		w.declare(map[string]any{"allowedDirs": []string{"ROOT/shared"}})
+		w.apply(w.root + "/app")
+		w.declare(map[string]any{})
+		grant := w.at(w.root + "/shared")
+		grant.modifyOnly, w.away = true, map[fileID]bool{grant.id: offline}
+
+		_, err := w.reconciler().Apply(w.policy())
+		ledger, _ := enforce.ReadLedger(w.state)
+		if err == nil || len(ledger.Entries) != 1 || ledger.Entries[0].State != enforce.Revoking || !strings.Contains(ledger.Entries[0].Error, "revoke the grant on "+grant.path()) {
+			t.Fatalf("got %v and the entries %+v", err, ledger.Entries)
+		}
+		// A drive that is away cannot be written to, so it is only reported.
+		if changes, err := w.ensure(enforce.Request{Workspace: w.root + "/app"}); (err == nil) != offline || (len(changes.Notices) > 0) != offline {
+			t.Errorf("offline %v: got %v, %q", offline, err, changes.Notices)
+		}
+		grant.modifyOnly, w.away = false, nil
+		w.apply()
+		w.expectDeclared()
+	}
+}
+
+func TestACommandInTheHomeDirectoryGetsFencesAndNoGrant(t *testing.T) {
+	w := newWorld(t, "shared/")
+	w.declare(map[string]any{"allowedDirs": []string{"ROOT/shared"}})
+	changes, err := w.ensure(enforce.Request{Workspace: w.root + "/home", Mode: policy.ReadOnly})
+	if w.check(err); !changes.Empty() || w.at(w.root+"/home/.ssh/id").access() != fenced || len(w.at(w.root+"/shared").d.Labels) > 0 {
+		t.Errorf("got %+v", changes)
+	}
+	w.revokeAll()
+	w.expectOriginal()
+}
+
+func TestWhatWindowsCannotEnforceIsRefused(t *testing.T) {
+	w := newWorld(t, "app/site.crt")
+	app := w.root + "/app"
+	for _, c := range []struct {
+		keys    map[string]any
+		request enforce.Request
+		want    string
+	}{
+		{map[string]any{"network": "none"}, enforce.Request{}, "network: none"},
+		{map[string]any{"sockets": []string{"ROOT/docker.sock"}}, enforce.Request{}, "sockets"},
+		{map[string]any{"devices": []string{"/dev/null"}}, enforce.Request{}, "devices"},
+		{map[string]any{"mode": "danger-full-access"}, enforce.Request{}, "danger-full-access"},
+		{map[string]any{}, enforce.Request{Mode: policy.FullAccess}, "danger-full-access"},
+		{
+			map[string]any{"noRead": []any{map[string]string{"pattern": "*.crt", "action": "ask"}}},
+			enforce.Request{Opening: policy.Opening{Approved: []string{app + "/site.crt"}}}, "site.crt cannot be opened for one command",
+		},
+	} {
+		w.declare(c.keys)
+		c.request.Workspace = app
+		for range 2 {
+			if _, err := w.ensure(c.request); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("%v: got %v", c.keys, err)
+			}
+		}
+	}
+	if got := w.at(app + "/site.crt").access(WorkspaceSID(app)); got != fenced {
+		t.Errorf("the file that one command asked for is %s", got)
+	}
+}
+
+func TestTheWritableFoldersAboveAFenceArePinned(t *testing.T) {
+	w := newWorld(t, "app/services/api/.env", "app/services/web/", "app/docs/")
+	w.declare(map[string]any{"noRead": []string{".env"}})
+	plan, err := enforce.NewPlan(w.policy(), enforce.Request{Workspace: w.root + "/app"})
+	w.check(err)
+	got := map[string]bool{}
+	dirs, _ := pins(plan)
+	for _, dir := range dirs {
+		got[strings.TrimPrefix(dir, w.root)] = true
+	}
+	if !maps.Equal(got, map[string]bool{"/app": true, "/app/services": true, "/app/services/api": true}) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -1,0 +1,130 @@
+package enforcewindows
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sys/windows"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// remembering is the real system with the descriptors kept in memory. With it, and an
+// unrestricted token, all of Run but the confinement itself can be tested under Wine.
+type remembering struct {
+	system
+	descriptors *sync.Map
+}
+
+type remembered struct {
+	object
+	descriptors *sync.Map
+}
+
+func (r remembering) open(path string, edit bool) (object, error) {
+	o, err := r.system.open(path, edit)
+	return remembered{o, r.descriptors}, err
+}
+
+func (r remembered) read() (descriptor.Descriptor, error) {
+	stored, _ := r.descriptors.LoadOrStore(r.stat().id, descriptor.Descriptor{})
+	return stored.(descriptor.Descriptor), nil
+}
+
+func (r remembered) write(d descriptor.Descriptor, _ part) error {
+	r.descriptors.Store(r.stat().id, d)
+	return nil
+}
+
+type rig struct {
+	site
+	backend    *Backend
+	reconciler enforce.Reconciler
+}
+
+func newRig(t *testing.T, text string, names ...string) rig {
+	s := newSite(t, names...)
+	s.declare(text)
+	b := New(s.root+`\home\state`, nil)
+	b.sys = remembering{b.sys, new(sync.Map)}
+	return rig{s, b, enforce.Reconciler{State: b.state, Backend: b}}
+}
+
+func (r rig) start(ctx context.Context, mode policy.Mode, args ...string) (io.Reader, func() outcome) {
+	p := must(policy.Load(""))
+	return background(r.T, func(stdout *os.File) (o outcome) {
+		cmd := enforce.Command{Args: append([]string{self(), "helper"}, args...), Env: os.Environ(), Stdout: stdout}
+		provision := func() (*enforce.Plan, error) {
+			return enforce.Provision(p, enforce.Request{Workspace: r.work, Mode: mode})
+		}
+		o.status, o.err = r.backend.run(ctx, cmd, provision, func([]descriptor.SID) (windows.Token, error) { return 0, nil })
+		return o
+	})
+}
+
+func (r rig) granted(path string) bool {
+	_, d, err := r.backend.peek(path)
+	return err == nil && slices.Contains(d.DACL, allowACE(WorkspaceSID(r.work)))
+}
+
+func TestACommandRunsInItsWorkspaceWithItsOwnTempFolder(t *testing.T) {
+	r := newRig(t, "{}")
+	output, end := r.start(t.Context(), "", "report", "TEMP")
+	got, o := string(must(io.ReadAll(output))), end()
+	if want := r.work + "|" + r.scope("{}").Scratch.Temp() + "|"; got != want || o.err != nil || !r.granted(r.work) {
+		t.Errorf("got %q, %v; want %q", got, o.err, want)
+	}
+}
+
+func TestACommandDoesNotStartUnderARuleThatCannotBeEnforced(t *testing.T) {
+	r := newRig(t, "network: none")
+	output, end := r.start(t.Context(), "", "args")
+	if got, o := must(io.ReadAll(output)), end(); len(got) > 0 || o.err == nil || !strings.Contains(o.err.Error(), "network: none") {
+		t.Errorf("got %q, %v", got, o.err)
+	}
+}
+
+func TestApplyRevokesAMovedGrantAndStopsTheCommandThatHeldIt(t *testing.T) {
+	r := newRig(t, `allowedDirs: ['ROOT\shared']`, `shared\`)
+	writerOutput, writer := r.start(t.Context(), "", "hold", "first")
+	writerEnded := watch(t, writerOutput)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	readerOutput, reader := r.start(ctx, policy.ReadOnly, "hold", "second")
+	readerEnded := watch(t, readerOutput)
+	if running := must(r.backend.Sandboxes()); len(running) != 2 || running[0].Workspace != r.work || !r.granted(r.root+`\shared`) {
+		t.Fatalf("got the sandboxes %+v", running)
+	}
+
+	if err := os.Rename(r.root+`\shared`, r.root+`\moved`); err != nil {
+		t.Fatal(err)
+	}
+	changes, err := r.reconciler.Apply(must(policy.Load("")))
+	if err != nil || len(changes.Revoke) != 1 || r.granted(r.root+`\moved`) || !writerEnded(patience) || readerEnded(0) {
+		t.Errorf("got %+v, %v", changes, err)
+	}
+	cancel()
+	if w, o := writer(), reader(); !errors.Is(w.err, errRevoked) || !errors.Is(o.err, context.Canceled) || !readerEnded(patience) {
+		t.Errorf("got %v and %v", w.err, o.err)
+	}
+}
+
+func TestTheFoldersAboveAFenceCannotBeRenamedDuringACommand(t *testing.T) {
+	r := newRig(t, `noRead: ['.env']`, `Work Space\api\.env`, `Work Space\docs\`)
+	for dir, want := range map[string]int{"api": 3, "docs": 0} {
+		if _, end := r.start(t.Context(), "", "rename", dir, dir+"2"); end().status != want {
+			t.Errorf("renaming %s did not exit with %d", dir, want)
+		}
+	}
+	if err := os.Rename(r.work+`\api`, r.work+`\api2`); err != nil {
+		t.Errorf("afterwards: %v", err)
+	}
+}
