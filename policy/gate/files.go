@@ -23,7 +23,11 @@ func resolve(dir, path string) string {
 	case os.IsPathSeparator(path[0]):
 		return filepath.VolumeName(dir) + path
 	case filepath.VolumeName(path) != "": // C:name starts at that drive's current directory
-		return resolve(dir, path[len(filepath.VolumeName(path)):])
+		drive := filepath.VolumeName(path)
+		if !strings.EqualFold(drive, filepath.VolumeName(dir)) {
+			dir = drive + string(filepath.Separator)
+		}
+		return resolve(dir, path[len(drive):])
 	}
 	return strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + path
 }
@@ -35,12 +39,36 @@ func readings(path string, access func(string) (policy.Access, error)) ([]policy
 	if len(path) > longest || strings.Contains(path, "\x00") {
 		return nil, errors.New("a path is longer than 32 KiB or holds a NUL character")
 	}
-	first, err := access(path)
-	if err != nil || !strings.Contains(path, "..") {
-		return []policy.Access{first}, err
+	paths := []string{path}
+	if strings.Contains(path, "..") {
+		paths = append(paths, filepath.Clean(path))
 	}
-	second, err := access(filepath.Clean(path))
-	return []policy.Access{first, second}, err
+	if translated, ok := posixDrive(path); ok {
+		paths = append(paths, translated)
+	}
+	all := make([]policy.Access, len(paths))
+	for i, path := range paths {
+		var err error
+		if all[i], err = access(path); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// posixDrive reads a Windows path that was written as /c/dir, /cygdrive/c/dir or
+// /mnt/c/dir the way Git Bash, Cygwin, WSL and some hosts' file tools do.
+func posixDrive(path string) (string, bool) {
+	volume := filepath.VolumeName(path)
+	if volume == "" || !strings.HasPrefix(path[len(volume):], "/") {
+		return "", false
+	}
+	rest := filepath.ToSlash(filepath.Clean(path[len(volume):]))
+	rest = strings.TrimPrefix(strings.TrimPrefix(rest, "/cygdrive"), "/mnt") + "/"
+	if len(rest) < 3 || rest[0] != '/' || rest[2] != '/' {
+		return "", false
+	}
+	return rest[1:2] + ":" + rest[2:], true
 }
 
 func fenced(topic Topic, a policy.Access, rule *policy.Rule) Finding {
