@@ -102,6 +102,14 @@ func (e editor) peek(path string) (objectInfo, descriptor.Descriptor, error) {
 
 // follow reads an object that was last seen at hint, wherever it is now.
 func (e editor) follow(id fileID, hint string) (string, descriptor.Descriptor, error) {
+	if o, err := e.sys.open(hint, false); err == nil {
+		defer o.close()
+		if o.stat().id == id {
+			path, pathErr := o.realPath()
+			d, err := o.read()
+			return path, d, errors.Join(pathErr, err)
+		}
+	}
 	path, err := e.sys.find(id, hint)
 	if err != nil {
 		return "", descriptor.Descriptor{}, err

@@ -168,10 +168,13 @@ func (j *job) processes() ([]uintptr, error) {
 	}
 	ok, _, err := systemCall("kernel32.dll", "QueryInformationJobObject").Call(
 		uintptr(j.handle), windows.JobObjectBasicProcessIdList, uintptr(unsafe.Pointer(&list)), unsafe.Sizeof(list), 0)
-	if uint32(ok) == 0 && !errors.Is(err, windows.ERROR_MORE_DATA) {
-		return nil, os.NewSyscallError("QueryInformationJobObject", err)
+	switch {
+	case uint32(ok) != 0:
+		return list.ids[:list.listed], nil
+	case errors.Is(err, windows.ERROR_MORE_DATA):
+		return list.ids[:], nil
 	}
-	return list.ids[:list.listed], nil
+	return nil, os.NewSyscallError("QueryInformationJobObject", err)
 }
 
 func processName(id uintptr) (string, error) {

@@ -170,13 +170,14 @@ func (l layout) goal(r *record) goal {
 
 // lost returns who could write to the object and no longer may, not even through a wider grant.
 func (l layout) lost(r *record) (sids []descriptor.SID) {
-	for _, former := range r.Claims {
-		if !former.Former || former.Writer == "" || slices.Contains(sids, former.Writer) {
-			continue
-		}
-		own, above := l.governing(r)
-		if !slices.ContainsFunc(append(own, above...), func(c claim) bool { return c.Writer == former.Writer }) {
-			sids = append(sids, former.Writer)
+	if !slices.ContainsFunc(r.Claims, func(c claim) bool { return c.Former }) {
+		return nil
+	}
+	live := slices.Concat(l.governing(r))
+	for _, c := range r.Claims {
+		kept := func(other claim) bool { return other.Writer == c.Writer }
+		if c.Former && c.Writer != "" && !slices.Contains(sids, c.Writer) && !slices.ContainsFunc(live, kept) {
+			sids = append(sids, c.Writer)
 		}
 	}
 	return sids

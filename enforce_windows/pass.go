@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
-	"github.com/paddock-sandbox/paddock/policy"
 )
 
 // A pass brings the disk in line with the claims of some workspaces.
@@ -24,6 +23,8 @@ type pass struct {
 	seen     map[*record]descriptor.Descriptor // read during this pass
 	taken    map[*record]bool                  // already dealt with, or about to be
 	failures []failure
+	// These hold the folded paths at which, and below which, a failure has left something open.
+	openAt, openBelow map[string]bool
 }
 
 // A failure is something that the pass could not do.
@@ -38,16 +39,18 @@ type failure struct {
 // p.failures. An error means that the journal could not be saved.
 func (p *pass) run(claims []claim) error {
 	p.seen, p.taken = map[*record]descriptor.Descriptor{}, map[*record]bool{}
+	p.openAt, p.openBelow = map[string]bool{}, map[string]bool{}
+	holders := map[claim]*record{}
 	for _, r := range p.journal {
 		for i, c := range r.Claims {
-			r.Claims[i].Former = c.Former || p.ours[c.Workspace]
+			holders[c], r.Claims[i].Former = r, c.Former || p.ours[c.Workspace]
 		}
 	}
 	for _, c := range claims {
 		if err := p.bind(c); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			p.failures = append(p.failures, failure{path: c.Path, claims: []claim{c}, err: err})
-			for _, r := range p.journal {
-				r.revive(c)
+			p.note(failure{path: c.Path, claims: []claim{c}, err: err})
+			if r := holders[c]; r != nil {
+				r.revive(c) // what cannot be looked at is not taken back
 			}
 		}
 	}
@@ -114,7 +117,16 @@ func (p *pass) fail(r *record, err error, closed bool) {
 	if len(claims) == 0 {
 		claims = p.mine(p.layout.restricting(r))
 	}
-	p.failures = append(p.failures, failure{path: r.Path, claims: claims, err: err, closed: closed || len(claims) == 0})
+	p.note(failure{path: r.Path, claims: claims, err: err, closed: closed || len(claims) == 0})
+}
+
+func (p *pass) note(f failure) {
+	if p.failures = append(p.failures, f); !f.closed {
+		p.openAt[fold(f.path)] = true
+		for dir := range parents(fold(f.path)) {
+			p.openBelow[dir] = true
+		}
+	}
 }
 
 // locate follows the objects that are no longer claimed by path to where they are now, and
@@ -286,9 +298,12 @@ func (p *pass) planner(s step) planner {
 // blocked refuses to grant a directory when something in it could not be protected, and to lift
 // a protection when the grant around it could not be revoked.
 func (p *pass) blocked(s step) error {
-	for _, f := range p.failures {
-		if !f.closed && (s.order == grant && policy.Within(f.path, s.Path) || s.order == loosen && policy.Within(s.Path, f.path)) {
-			return fmt.Errorf("it waits for %s", f.path)
+	if s.order == grant && p.openBelow[fold(s.Path)] {
+		return errors.New("something in it must be dealt with first")
+	}
+	for dir := range parents(s.Path) {
+		if s.order == loosen && p.openAt[fold(dir)] {
+			return fmt.Errorf("%s must be dealt with first", dir)
 		}
 	}
 	return nil

@@ -82,15 +82,21 @@ func restrictedToken(writers []descriptor.SID) (token windows.Token, restricting
 	return token, restricting, nil
 }
 
-// extendDefaultDACL gives sid the objects that the token's holder makes, which could not write to its own pipes otherwise.
+// extendDefaultDACL lets the token's holder write to its own pipes. Both of the token's checks must
+// pass: sid serves the restricted one, and the user the other, since an administrator's default
+// DACL names only a group that this token has lost.
 func extendDefaultDACL(token windows.Token, sid descriptor.SID) error {
 	current, err := tokenInfo[windows.Handle](token, windows.TokenDefaultDacl)
 	if err != nil {
 		return err
 	}
+	user, err := token.GetTokenUser()
+	if err != nil {
+		return os.NewSyscallError("GetTokenInformation", err)
+	}
 	const fileAllAccess = 0x1f01ff
 	var extended windows.Handle
-	err = api.SetEntriesInAcl([]api.ExplicitAccess{acl.GrantSid(fileAllAccess, nativeSID(sid))}, *current, &extended)
+	err = api.SetEntriesInAcl([]api.ExplicitAccess{acl.GrantSid(fileAllAccess, nativeSID(sid)), acl.GrantSid(fileAllAccess, user.User.Sid)}, *current, &extended)
 	runtime.KeepAlive(current) // the ACL lies in the same buffer
 	if err != nil {
 		return os.NewSyscallError("SetEntriesInAcl", err)
