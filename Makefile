@@ -27,7 +27,7 @@ install: build
 tools: $(TEST_TOOLS)
 
 test: tools
-	go test -timeout 40m ./...
+	go test -count=1 -timeout 40m ./...
 
 GOLANGCI := $(PADDOCK_TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 

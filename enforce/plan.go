@@ -76,6 +76,22 @@ func Provision(p *policy.Policy, r Request) (*Plan, error) {
 	return plan, nil
 }
 
+// Provision is the package's [Provision] followed by [Reconciler.Ensure]: all that must happen before a command runs.
+// The changes' notices are the ledger's alone; the plan has its own.
+func (r Reconciler) Provision(p *policy.Policy, request Request) (*Plan, Changes, error) {
+	plan, err := Provision(p, request)
+	if err != nil {
+		return nil, Changes{}, err
+	}
+	changes, err := r.Ensure(plan)
+	changes.Notices = slices.DeleteFunc(changes.Notices, func(notice string) bool { return slices.Contains(plan.Notices, notice) })
+	if err != nil {
+		plan.Close()
+		return nil, changes, err
+	}
+	return plan, changes, nil
+}
+
 func stateError(err error) error {
 	return fmt.Errorf("cannot use the state folder: %w; make it writable, or name another in PADDOCK_STATE_DIR", err)
 }

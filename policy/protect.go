@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -14,6 +16,7 @@ type Protection struct {
 	Path   string // where that leads
 	Links  []Link // on the way
 	Exists bool
+	Hidden bool        // a folder on the way cannot be entered, so whether it exists is not known
 	Git    gitdir.Role // what git uses it for; zero if it is a host's or paddock's
 }
 
@@ -71,7 +74,7 @@ func (s *Scope) protectHosts(dir string, stores []store) {
 			s.lock(path, r, 0)
 		}
 	}
-	claude, _ := s.resolve(filepath.Join(dir, ".claude"))
+	claude, _ := s.Resolve(filepath.Join(dir, ".claude"))
 	s.mark(place{dir: claude, rest: []segment{{"settings*.json", "settings*.json"}}}, mark{effect: locks, rule: r})
 }
 
@@ -86,9 +89,9 @@ func (s *Scope) protectGit(triggers []gitdir.Trigger, err error) {
 }
 
 func (s *Scope) lock(name string, r *Rule, role gitdir.Role) {
-	path, links := s.resolve(name)
+	path, links := s.Resolve(name)
 	_, err := s.lstat(path)
-	s.protections = append(s.protections, Protection{Name: name, Path: path, Links: links, Exists: err == nil, Git: role})
+	s.protections = append(s.protections, Protection{Name: name, Path: path, Links: links, Exists: err == nil, Hidden: errors.Is(err, fs.ErrPermission), Git: role})
 	s.links = append(s.links, links...)
 	s.markPath(path, mark{effect: locks, rule: r})
 }

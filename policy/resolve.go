@@ -70,8 +70,8 @@ func traverse(path string, lstat func(string) (disk.Info, error), visit func(hop
 	return nil
 }
 
-// resolve returns where path leads and the links on the way. For a loop of links it returns the first link.
-func (s *Scope) resolve(path string) (dest string, links []Link) {
+// Resolve returns where path leads and the links on the way. For a loop of links it returns the first link.
+func (s *Scope) Resolve(path string) (dest string, links []Link) {
 	trail := []string{top}
 	err := traverse(path, s.lstat, func(h hop) {
 		if trail = append(trail[:h.depth], h.path); h.target != "" {
@@ -114,7 +114,7 @@ func (s *Scope) planted(links []Link) string {
 
 // Trusted returns where path leads, and whether no confined command could have put it or a link on its way there.
 func (s *Scope) Trusted(path string) (string, bool) {
-	dest, links := s.resolve(path)
+	dest, links := s.Resolve(path)
 	return dest, s.planted(links) == "" && !s.Exposed(dest)
 }
 

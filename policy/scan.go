@@ -168,7 +168,7 @@ func (w *scan) addRoot(parent, c *cursor) {
 
 // followLink passes the fence or lock on a link, which no mount can cover, to its target.
 func (w *scan) followLink(c cursor) {
-	target, links := w.resolve(c.Path)
+	target, links := w.Resolve(c.Path)
 	info, err := w.lstat(target)
 	// A link to the system's public files, or to a folder above the workspace, hides no secret.
 	public := systemDir(target) && info.Mode&0o004 != 0 && !Within(target, w.home)

@@ -78,9 +78,9 @@ func (p *Policy) bare(workspace string, mode Mode) (*Scope, error) {
 		return nil, err
 	}
 	s := &Scope{Policy: p, Mode: mode, seen: make(map[string]lookup, 64), refused: map[*Rule]string{}, protected: map[string]bool{}}
-	s.home, _ = s.resolve(p.Dirs.Home)
-	s.Workspace, _ = s.resolve(workspace)
-	state, _ := s.resolve(p.Dirs.State)
+	s.home, _ = s.Resolve(p.Dirs.Home)
+	s.Workspace, _ = s.Resolve(workspace)
+	state, _ := s.Resolve(p.Dirs.State)
 	s.Scratch = scratchOf(state, s.Workspace)
 	return s, nil
 }
@@ -135,7 +135,7 @@ func (s *Scope) addFences() {
 		s.widen(r, mark{effect: reopensOnce, rule: r})
 	}
 	for _, path := range s.Opening.Approved {
-		dest, links := s.resolve(path)
+		dest, links := s.Resolve(path)
 		s.mark(place{dir: dest, links: links}, mark{effect: approves})
 	}
 	s.narrow(literal(State, "", p.Dirs.State), fences)
@@ -179,7 +179,7 @@ func (s *Scope) place(r *Rule) place {
 	for ; len(rest) > 0 && (!rest[0].wild() || s.spelledOut(r, join(path, rest[0].name))); rest = rest[1:] {
 		path = join(path, rest[0].name)
 	}
-	dir, links := s.resolve(path)
+	dir, links := s.Resolve(path)
 	return place{dir, rest, links}
 }
 
@@ -192,7 +192,7 @@ func (s *Scope) spelledOut(r *Rule, path string) bool {
 		return false
 	}
 	// A command must not shrink a fence by creating a file that is named like its pattern.
-	dir, _ := s.resolve(filepath.Dir(path))
+	dir, _ := s.Resolve(filepath.Dir(path))
 	return r.Kind != NoRead && r.Kind != NoWrite && r.Kind != DeniedRoots || !s.Exposed(dir)
 }
 

@@ -150,4 +150,3 @@ func (f fixture) runBash(line string) (calls [][]string) {
 	}
 	return calls
 }
-

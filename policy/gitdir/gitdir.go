@@ -6,6 +6,8 @@
 package gitdir
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -203,7 +205,14 @@ func (f *finder) folder(dir string) {
 
 // folders adds the git folders below dir. A submodule's name may have slashes, so they can be nested.
 func (f *finder) folders(dir string, depth int) {
-	entries, _ := os.ReadDir(dir)
+	if stat, err := os.Stat(dir); err != nil || !stat.IsDir() {
+		return
+	}
+	// Git finds a folder by name even where it cannot be listed.
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrPermission) {
+		f.err = fmt.Errorf("%w; make it readable (chmod u+rx)", err)
+	}
 	for _, e := range entries {
 		path := filepath.Join(dir, e.Name())
 		if _, err := disk.Lstat(filepath.Join(path, "config")); isGitFolder(path) || err == nil && !isFolder(filepath.Join(path, "config")) {

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	enforcelinux "github.com/paddock-sandbox/paddock/enforce_linux"
+	"github.com/paddock-sandbox/paddock/enforce_linux/pid1"
+)
+
+// backends are those that auto chooses from, in order.
+var backends = []string{string(enforcelinux.Native), string(enforcelinux.Bwrap)}
+
+func newBackend(name, state string) (enforce.Backend, error) {
+	if name != string(enforcelinux.Auto) && !slices.Contains(backends, name) {
+		return nil, fmt.Errorf("unknown backend %q; use auto, native or bwrap", name)
+	}
+	return enforcelinux.Backend{State: state, Method: enforcelinux.Method(name), Notify: notify}, nil
+}
+
+// forwardSignals catches the signals that are the command's to handle. Until it has, they end paddock, and so the sandbox.
+func forwardSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 8)
+	go pid1.Listen(signals)
+	return signals
+}
+
+func bwrapArgs(plan *enforce.Plan) ([]string, error) { return enforcelinux.BwrapArgs(plan) }
+
+// gaps says what this system cannot enforce in full.
+func gaps() []string { return enforcelinux.Gaps() }

@@ -1,0 +1,95 @@
+// Command paddock confines what AI coding agents run, by one policy file.
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+func main() {
+	cmd, err := newRoot().ExecuteC()
+	os.Exit(report(cmd, err))
+}
+
+// options are the flags that several commands share.
+type options struct {
+	policy    string
+	workspace string
+	json      bool
+}
+
+func newRoot() *cobra.Command {
+	o := new(options)
+	root := &cobra.Command{
+		Use:           "paddock",
+		Short:         "Confine what AI coding agents run, by one policy file",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.PersistentFlags().StringVar(&o.policy, "policy", "", "policy `file` (default $PADDOCK_POLICY, else paddock/policy.yaml in your config folder)")
+	root.AddCommand(
+		runCommand(o),
+		planCommand(o),
+		applyCommand(o),
+		statusCommand(o),
+		trustCommand(o),
+		untrustCommand(o),
+		revokeCommand(o),
+		initCommand(o),
+		doctorCommand(o),
+		probeCommand(),
+	)
+	return root
+}
+
+func (o *options) workspaceFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.workspace, "workspace", "", "workspace `directory` (default the current one)")
+}
+
+func (o *options) jsonFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
+}
+
+// workspaces returns the named workspace, or else the current directory if it can be one.
+func (o *options) workspaces(p *policy.Policy) []string {
+	if o.workspace != "" {
+		return []string{o.workspace}
+	}
+	_, err := p.Scope(".", policy.WorkspaceWrite, policy.Opening{})
+	if errors.Is(err, policy.ErrBroad) {
+		return nil
+	}
+	return []string{"."}
+}
+
+// exitError ends the program with a status of its own. Its cause, if any, is printed.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e exitError) Error() string {
+	if e.cause == nil {
+		return ""
+	}
+	return e.cause.Error()
+}
+
+// report prints an error, and returns the exit status.
+func report(cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	notify(err.Error())
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.status
+	}
+	if cmd.Name() == "run" {
+		return statusFailed
+	}
+	return 1
+}

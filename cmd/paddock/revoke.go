@@ -1,0 +1,34 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+)
+
+func revokeCommand(o *options) *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "revoke --all",
+		Short: "Take every standing grant back, before removing paddock",
+		Long:  "Stop the running sandboxes and take back every grant. The policy is not changed, so the next run or apply grants again.",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if !all {
+				return errors.New("use `paddock revoke --all` for every grant, or `paddock untrust DIR` for one")
+			}
+			reconciler, err := newReconciler("auto")
+			if err != nil {
+				return err
+			}
+			changes, err := reconciler.RevokeAll()
+			if changes.Keep == nil {
+				return err
+			}
+			return errors.Join(err, o.printChanges(changes, true))
+		},
+	}
+	o.jsonFlag(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, "every grant, of every workspace and policy")
+	return cmd
+}

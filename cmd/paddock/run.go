@@ -1,0 +1,95 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// The exit statuses of run that are not the command's own.
+const (
+	statusFailed   = 125
+	statusRefused  = 126
+	statusNotFound = 127
+)
+
+type runOptions struct {
+	*options
+	mode, backend string
+}
+
+func runCommand(o *options) *cobra.Command {
+	r := runOptions{options: o}
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG...]",
+		Short: "Run a command confined",
+		Long: "Run a command that can write only in the workspace and the trusted directories, and cannot read what is fenced.\n\n" +
+			"It exits with the command's status (128+n for signal n), 125 if paddock fails,\n126 if the command is refused, and 127 if it is not found.",
+		RunE: func(cmd *cobra.Command, args []string) error { return r.run(cmd, args) },
+	}
+	cmd.Flags().SetInterspersed(false)
+	o.workspaceFlag(cmd)
+	cmd.Flags().StringVar(&r.mode, "mode", "", "read-only, workspace-write or danger-full-access (default the policy's)")
+	cmd.Flags().StringVar(&r.backend, "backend", "auto", "auto, native or bwrap")
+	return cmd
+}
+
+func (r *runOptions) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("no command to run; use `paddock run -- COMMAND`")
+	}
+	if workspace := os.Getenv(enforce.InsideVariable); workspace != "" && !stateReadable() {
+		return fmt.Errorf("this is already inside the sandbox of %s, and sandboxes do not nest; run the command directly", workspace)
+	}
+	reconciler, err := newReconciler(r.backend)
+	if err != nil {
+		return err
+	}
+	// $PWD may be spelt with a link that the sandbox hides.
+	dir, err := syscall.Getwd()
+	if err != nil {
+		return fmt.Errorf("cannot find the current directory: %w", err)
+	}
+	command := enforce.Command{
+		Args: args, Dir: dir, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Signals: forwardSignals(), Notify: notify,
+	}
+	status, err := reconciler.Backend.Run(cmd.Context(), command, func() (*enforce.Plan, error) {
+		return r.provision(reconciler, cmp.Or(r.workspace, dir))
+	})
+	switch {
+	case errors.Is(err, enforce.ErrNotFound):
+		return exitError{statusNotFound, err}
+	case errors.Is(err, enforce.ErrNotExecutable):
+		return exitError{statusRefused, err}
+	case err != nil:
+		return err
+	}
+	return exitError{status: status}
+}
+
+// provision plans the sandbox, and reconciles its workspace.
+func (r *runOptions) provision(reconciler enforce.Reconciler, workspace string) (*enforce.Plan, error) {
+	p, err := policy.Load(r.policy)
+	if err != nil {
+		return nil, err
+	}
+	plan, changes, err := reconciler.Provision(p, enforce.Request{Workspace: workspace, Mode: policy.Mode(r.mode)})
+	for _, notice := range changes.Notices {
+		notify(notice)
+	}
+	return plan, err
+}
+
+func stateReadable() bool {
+	dirs, _ := policy.UserDirs()
+	_, err := os.ReadDir(dirs.State)
+	return !errors.Is(err, os.ErrPermission)
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+func trustCommand(o *options) *cobra.Command {
+	return editCommand(o, "trust DIR", "Add a trusted directory to the policy, and apply", "is trusted in", policy.Trust)
+}
+
+func untrustCommand(o *options) *cobra.Command {
+	return editCommand(o, "untrust DIR", "Remove a trusted directory from the policy, and apply", "is removed from", policy.Untrust)
+}
+
+func editCommand(o *options, use, short, result string, edit func(file, dir string) (*policy.Policy, error)) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   use,
+		Short: short,
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			p, err := edit(o.policy, args[0])
+			if err != nil {
+				return err
+			}
+			if !o.json {
+				say("%s %s %s", args[0], result, p.File)
+			}
+			return o.apply(p)
+		},
+	}
+	o.workspaceFlag(cmd)
+	o.jsonFlag(cmd)
+	return cmd
+}

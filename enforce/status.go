@@ -1,0 +1,27 @@
+package enforce
+
+// Status is what stands and what runs.
+type Status struct {
+	Grants  []Entry   `json:"grants"`
+	Pending []Entry   `json:"pending"` // grants and revocations that failed or were interrupted
+	Running []Sandbox `json:"running"`
+}
+
+// Status reads the ledger and asks the backend. It changes nothing.
+func (r Reconciler) Status() (Status, error) {
+	s := Status{Grants: []Entry{}, Pending: []Entry{}, Running: []Sandbox{}}
+	ledger, err := ReadLedger(r.State)
+	if err != nil {
+		return s, err
+	}
+	for _, e := range ledger.Entries {
+		if e.State == Standing {
+			s.Grants = append(s.Grants, e)
+		} else {
+			s.Pending = append(s.Pending, e)
+		}
+	}
+	running, err := r.Backend.Sandboxes()
+	s.Running = append(s.Running, running...)
+	return s, err
+}

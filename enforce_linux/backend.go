@@ -1,0 +1,152 @@
+//go:build linux
+
+// Package enforcelinux confines commands on Linux, with bubblewrap or with the kernel's mount calls alone.
+//
+// Both render a plan as the same mounts and start the command the same way, and
+// there is no path on which it runs unconfined. A grant is a mount, so nothing
+// stands between commands: revoking one means reaching the sandboxes that run.
+package enforcelinux
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/enforce_linux/guard"
+	"github.com/paddock-sandbox/paddock/enforce_linux/running"
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// Method is a way to build a sandbox.
+type Method string
+
+// The methods.
+const (
+	Auto   Method = "auto"   // Native where the host allows it, else Bwrap
+	Native Method = "native" // a user namespace and the mount API; it can change a running sandbox
+	Bwrap  Method = "bwrap"
+)
+
+// Backend is the [enforce.Backend] for Linux.
+type Backend struct {
+	State  string // paddock's state folder
+	Method Method
+	// Notify gets what Settle finds that a killed sandbox has left behind. It may be nil.
+	Notify func(message string)
+}
+
+var _ enforce.Backend = Backend{}
+
+// Grant has nothing to do: each sandbox mounts its grants.
+func (Backend) Grant(enforce.Entry) error { return nil }
+
+// Revoke has nothing to do beyond [Backend.Settle].
+func (Backend) Revoke(enforce.Entry) error { return nil }
+
+// How long a supervisor gets to answer. One that is suspended never does.
+const (
+	patience         = 10 * time.Second
+	patienceIfNoRisk = time.Second
+)
+
+// Settle has each running sandbox follow its policy. One that does not answer is ended if its policy has changed.
+func (b Backend) Settle() error {
+	return b.each(func(e *running.Entry) error {
+		wait := patience
+		if p, err := policy.Load(e.Policy); err != nil || p.Digest() == e.Digest {
+			wait = patienceIfNoRisk
+		}
+		err := e.Ask(running.Follow, wait)
+		switch {
+		case !errors.Is(err, running.ErrSilent):
+			return err
+		case wait == patience:
+			return e.Kill()
+		}
+		return nil
+	})
+}
+
+// StopAll ends the running sandboxes.
+func (b Backend) StopAll() error {
+	return b.each(func(e *running.Entry) error {
+		if e.Ask(running.Stop, 2*time.Second) == nil {
+			return nil
+		}
+		return e.Kill()
+	})
+}
+
+// each acts on all running sandboxes at once, and then cleans up after the dead.
+func (b Backend) each(act func(*running.Entry) error) error {
+	entries, err := running.List(b.State, "", true)
+	failures := make([]error, len(entries))
+	var wg sync.WaitGroup
+	for i, e := range entries {
+		wg.Go(func() {
+			defer e.Close()
+			if err := act(e); err != nil {
+				failures[i] = fmt.Errorf("the sandbox of %s (process %d): %w", e.Workspace, e.PID, err)
+			}
+		})
+	}
+	wg.Wait()
+	_, unfinished := b.finishDead("", b.Notify)
+	return errors.Join(append(failures, err, unfinished)...)
+}
+
+// Sandboxes lists the running sandboxes.
+func (b Backend) Sandboxes() (sandboxes []enforce.Sandbox, err error) {
+	entries, err := running.List(b.State, "", true)
+	for _, e := range entries {
+		if e.Alive() {
+			sandboxes = append(sandboxes, e.Sandbox)
+		}
+		e.Close()
+	}
+	return sandboxes, err
+}
+
+// finishDead makes the last check that killed supervisors did not get to, and reports whether it changed anything.
+func (b Backend) finishDead(group string, notify func(string)) (acted bool, err error) {
+	entries, err := running.List(b.State, group, false)
+	for _, e := range entries {
+		moved, failed := finish(e, orSilent(notify))
+		if acted, err = acted || moved, errors.Join(err, failed); failed == nil {
+			e.Remove()
+		}
+		e.Close()
+	}
+	return acted, err
+}
+
+func finish(e *running.Entry, notify func(string)) (bool, error) {
+	if !e.Listed() {
+		return false, nil
+	}
+	p, err := policy.Load(e.Policy)
+	if err != nil { // the protected paths of the workspace do not depend on it
+		p, err = policy.Parse(e.Policy, []byte("#"))
+	}
+	if err != nil {
+		return false, err
+	}
+	plan, err := enforce.NewPlan(p, enforce.Request{Workspace: e.Workspace, Mode: e.Mode})
+	if errors.Is(err, policy.ErrNoWorkspace) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	g := guard.Resume(plan, e.Guard, notify)
+	g.Until, g.LinksPinned = e.LastAlive(), Method(e.Backend) == Native
+	return g.Check()
+}
+
+func orSilent(notify func(string)) func(string) {
+	if notify == nil {
+		return func(string) {}
+	}
+	return notify
+}

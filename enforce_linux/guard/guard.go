@@ -1,0 +1,202 @@
+//go:build linux
+
+// Package guard looks after the protected paths that no mount can cover: those
+// that do not exist when a command starts, and links.
+//
+// A protected file that appears is moved to the quarantine, unless it cannot run
+// code or is git's checked-in version. A link that was changed is put back.
+// Nothing is deleted, and each move is reported with the way to undo it.
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/disk"
+)
+
+// Baseline is what was there before the command could write. It can be saved, so that a later process can finish the job.
+type Baseline struct {
+	Started time.Time
+	Known   map[string]bool   // protected paths that existed, in writable folders
+	Links   map[string]string // links to keep as they are, with their targets
+}
+
+// Guard compares the disk with a baseline. It is not safe for concurrent use.
+type Guard struct {
+	Baseline
+	// Until, if set, is when the command had ended. What changed after that is not its work.
+	Until time.Time
+	// LinksPinned says that the command cannot change the links, so a change is the user's.
+	LinksPinned bool
+
+	plan   *enforce.Plan
+	notify func(string)
+	passed map[string]time.Time // files found to be checked in, with their change times
+	moves  map[string]int
+}
+
+// New returns a guard for a command that is about to start under a plan.
+func New(plan *enforce.Plan, notify func(string)) *Guard {
+	g := Resume(plan, Baseline{Started: fileClock(), Known: map[string]bool{}, Links: map[string]string{}}, notify)
+	g.learn(plan, func(string) bool { return true })
+	return g
+}
+
+// fileClock returns a time that no later change to a file is dated before. That clock lags the precise one.
+func fileClock() time.Time {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // the zero time would only make nothing count as old
+	return time.Unix(now.Unix())
+}
+
+// Resume returns a guard that goes on from a saved baseline.
+func Resume(plan *enforce.Plan, b Baseline, notify func(string)) *Guard {
+	return &Guard{Baseline: b, plan: plan, notify: notify, passed: map[string]time.Time{}, moves: map[string]int{}}
+}
+
+// Learn adds to the baseline what a later plan finds where the command cannot write yet.
+func (g *Guard) Learn(plan *enforce.Plan) {
+	g.learn(plan, func(path string) bool { return !g.reachable(path) })
+}
+
+// Follow switches to a later plan, once the sandbox has.
+func (g *Guard) Follow(plan *enforce.Plan) { g.plan = plan }
+
+func (g *Guard) learn(plan *enforce.Plan, theirs func(path string) bool) {
+	for _, p := range plan.Protections {
+		if p.Exists && plan.Level(filepath.Dir(p.Path)) == policy.Writable && theirs(p.Path) {
+			g.Known[p.Path] = true
+		}
+	}
+	for _, link := range plan.Links {
+		if theirs(link.Path) {
+			g.Links[link.Path] = link.Target
+		}
+	}
+}
+
+// reachable reports whether the command can create or replace path.
+func (g *Guard) reachable(path string) bool {
+	return g.plan.Level(filepath.Dir(path)) == policy.Writable
+}
+
+// maxMoves is how often one path is moved before the command counts as fighting the guard.
+const maxMoves = 5
+
+// ErrPersistent says that a command keeps writing a protected file.
+var ErrPersistent = errors.New("the command keeps writing a protected file")
+
+// Check undoes what the command has done to protected paths, and reports whether there was anything.
+func (g *Guard) Check() (acted bool, err error) {
+	roots := make([]string, len(g.plan.Roots))
+	for i, root := range g.plan.Roots {
+		roots[i] = root.Path
+	}
+	acted, err = g.restoreLinks()
+	// One file may lead git to others, which are innocent without it. So each move is followed by a fresh look.
+	for again := true; again && err == nil; acted = acted || again {
+		protections, incomplete := g.plan.Policy.Protections(g.plan.Workspace, g.plan.Mode, roots)
+		again = slices.ContainsFunc(protections, func(p policy.Protection) (moved bool) {
+			var failed error
+			moved, failed = g.examine(p)
+			err = errors.Join(err, failed)
+			return moved
+		})
+		if !again {
+			err = errors.Join(err, incomplete)
+		}
+	}
+	return acted, err
+}
+
+// Reset forgets how often each path was moved, for the last check, when the command can no longer fight back.
+func (g *Guard) Reset() { clear(g.moves) }
+
+func (g *Guard) restoreLinks() (acted bool, err error) {
+	for path, target := range g.Links {
+		if now, _ := os.Readlink(path); now == target || !g.reachable(path) {
+			continue
+		}
+		if g.LinksPinned || g.later(path) || g.later(filepath.Dir(path)) {
+			delete(g.Links, path)
+			continue
+		}
+		if _, absent := os.Lstat(path); absent == nil {
+			err = errors.Join(err, g.quarantine(path, "replaced a link to a fenced or protected path"))
+		}
+		err = errors.Join(err, inFolder(path, func(name string) error { return os.Symlink(target, name) }))
+		g.notify(fmt.Sprintf("the link %s leads to a fenced or protected path, so it was put back", path))
+		acted = true
+	}
+	return acted, err
+}
+
+// later reports whether path changed after the command had ended.
+func (g *Guard) later(path string) bool {
+	if g.Until.IsZero() {
+		return false
+	}
+	stat, err := os.Lstat(path)
+	return err == nil && disk.Changed(stat).After(g.Until)
+}
+
+// examine deals with one protected path, and reports whether it changed anything.
+func (g *Guard) examine(p policy.Protection) (bool, error) {
+	if p.Hidden {
+		return g.reveal(p.Path), nil
+	}
+	if !p.Exists {
+		delete(g.Known, p.Path)
+		return false, nil
+	}
+	const why = "appeared while a confined command ran, and could run code or switch paddock off"
+	for _, link := range p.Links {
+		if g.reachable(link.Path) && g.Links[link.Path] != link.Target && !g.later(link.Path) &&
+			!g.checkedIn(link.Path) && len(g.harmful(p, p.Path)) > 0 {
+			return true, g.quarantine(link.Path, why)
+		}
+	}
+	if !g.reachable(p.Path) || g.covered(p.Path) {
+		return false, nil
+	}
+	var err error
+	files := slices.DeleteFunc(g.harmful(p, p.Path), func(file string) bool { return g.later(file) || g.checkedIn(file) })
+	if len(files) > 20 {
+		files = []string{p.Path}
+	}
+	for _, file := range files {
+		err = errors.Join(err, g.quarantine(file, why))
+	}
+	return len(files) > 0, err
+}
+
+// covered reports whether path has been under a read-only mount all along.
+func (g *Guard) covered(path string) bool {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if g.Known[path] {
+			return true
+		}
+	}
+	return false
+}
+
+// reveal opens the folder above path that the command has closed, and reports whether there was one.
+func (g *Guard) reveal(path string) bool {
+	for dir := filepath.Dir(path); g.plan.Level(dir) == policy.Writable && dir != "/"; dir = filepath.Dir(dir) {
+		if stat, err := os.Lstat(dir); !errors.Is(err, fs.ErrPermission) {
+			g.moves[dir]++
+			return err == nil && stat.Mode()&0o100 == 0 && g.moves[dir] <= maxMoves && openUp(dir) == nil
+		}
+	}
+	return false
+}

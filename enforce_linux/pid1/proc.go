@@ -1,0 +1,150 @@
+//go:build linux
+
+package pid1
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// mountEntry is a mount in the command's view.
+type mountEntry struct {
+	id, parent uint64
+	path       string // where it is now
+	writable   bool
+	owner      Mount // what it was made for, or came along with
+	own        bool  // whether it is that mount itself
+}
+
+// table reads the kernel's list of the view's mounts; see proc_pid_mountinfo(5).
+func (s *stage) table() ([]mountEntry, error) {
+	text, err := os.ReadFile("/proc/self/mountinfo")
+	if err != nil {
+		return nil, err
+	}
+	view, err := inspect(s.view.fd)
+	var all, table []mountEntry
+	parents := map[uint64]uint64{}
+	for line := range strings.Lines(string(text)) {
+		if f := strings.SplitN(line, " ", 7); len(f) == 7 {
+			e := mountEntry{id: uint64(number(f[0])), parent: uint64(number(f[1])), path: unescape(f[4]), writable: strings.HasPrefix(f[5], "rw")}
+			all, parents[e.id] = append(all, e), e.parent
+		}
+	}
+	// The kernel reuses the ID of a mount that has gone.
+	for id := range s.made {
+		if _, mounted := parents[id]; !mounted {
+			delete(s.made, id)
+		}
+	}
+	for _, e := range all {
+		owned := false
+		for id, listed := e.id, true; listed && parents[id] != id; id, listed = parents[id] {
+			if m, ok := s.made[id]; ok && !owned {
+				e.owner, e.own, owned = m, id == e.id, true
+			}
+			if id == view.mount {
+				table = append(table, e)
+				break
+			}
+		}
+	}
+	return table, err
+}
+
+// unescape reads the \ooo that the kernel writes for blanks and backslashes in a path.
+func unescape(path string) string {
+	var b strings.Builder
+	for {
+		before, after, found := strings.Cut(path, `\`)
+		if b.WriteString(before); !found || len(after) < 3 {
+			return b.String()
+		}
+		c, _ := strconv.ParseUint(after[:3], 8, 8)
+		b.WriteByte(byte(c))
+		path = after[3:]
+	}
+}
+
+func number(text string) int {
+	n, _ := strconv.Atoi(text)
+	return n
+}
+
+func readlink(path string) string {
+	target, _ := os.Readlink(path)
+	return target
+}
+
+// procDir returns the sandbox's own /proc. The one at this process's root may be the host's.
+func (s *stage) procDir() string { return fmt.Sprintf("/proc/self/fd/%d/proc", s.view.fd) }
+
+// processes returns the sandbox's other processes that still run, by ID, with their names.
+func (s *stage) processes() map[int]string {
+	found := map[int]string{}
+	entries, _ := os.ReadDir(s.procDir())
+	for _, entry := range entries {
+		if pid := number(entry.Name()); pid > 1 {
+			stat, _ := os.ReadFile(fmt.Sprintf("%s/%d/stat", s.procDir(), pid))
+			start, end := strings.IndexByte(string(stat), '('), strings.LastIndex(string(stat), ") ")
+			if start >= 0 && end > start {
+				found[pid] = string(stat[start+1 : end])
+			}
+		}
+	}
+	return found
+}
+
+// holding is a way in which a process has a path in hand, past any mount that covers it later.
+type holding struct {
+	path         string
+	mount        uint64 // 0 if unknown
+	writing, dir bool
+}
+
+// evict kills the processes that hold something which they must not, and returns their names.
+func (s *stage) evict(forbidden func(holding) bool) (names []string) {
+	for pid, name := range s.processes() {
+		for h := range holdings(fmt.Sprintf("%s/%d", s.procDir(), pid)) {
+			if strings.HasPrefix(h.path, "/") && forbidden(h) {
+				_ = unix.Kill(pid, unix.SIGKILL) // it may have ended by itself
+				names = append(names, name)
+				break
+			}
+		}
+	}
+	return names
+}
+
+func holdings(proc string) func(yield func(holding) bool) {
+	return func(yield func(holding) bool) {
+		if !yield(holding{path: readlink(proc + "/cwd"), dir: true}) {
+			return
+		}
+		fds, _ := os.ReadDir(proc + "/fd")
+		for _, fd := range fds {
+			var offset, flags int64
+			var st unix.Stat_t
+			h := holding{path: readlink(proc + "/fd/" + fd.Name())}
+			info, _ := os.ReadFile(proc + "/fdinfo/" + fd.Name())
+			_, _ = fmt.Sscanf(string(info), "pos: %d\nflags: %o\nmnt_id: %d", &offset, &flags, &h.mount) // fails if it was just closed
+			h.writing = flags&unix.O_ACCMODE != unix.O_RDONLY
+			h.dir = unix.Stat(proc+"/fd/"+fd.Name(), &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR
+			if !yield(h) {
+				return
+			}
+		}
+		maps, _ := os.ReadFile(proc + "/maps")
+		for line := range strings.Lines(string(maps)) {
+			fields, name, isFile := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
+			// A shared mapping keeps its file open for writing after the descriptor is closed.
+			if isFile && !yield(holding{path: "/" + name, writing: strings.HasSuffix(strings.Fields(fields)[1], "s")}) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,136 @@
+//go:build linux
+
+package running
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Request is what another process asks of a supervisor.
+type Request byte
+
+// The requests.
+const (
+	Follow Request = 'f' // make the sandbox match the policy as it is now
+	Stop   Request = 's'
+)
+
+// Call is a request that waits for its answer.
+type Call struct {
+	Request
+	conn net.Conn
+}
+
+// Answer tells the caller that the request is done, or why not.
+func (c Call) Answer(err error) {
+	reply := done
+	if err != nil {
+		reply = err.Error()
+	}
+	_, _ = io.WriteString(c.conn, reply) // the caller may have given up
+	c.conn.Close()
+}
+
+const (
+	done         = "ok"
+	socketSuffix = ".sock"
+)
+
+// withSocket calls use with a short name for the entry's socket, whose real path may be too long for an address.
+func (e *Entry) withSocket(use func(*net.UnixAddr) error) error {
+	dir, err := os.Open(filepath.Dir(e.path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return use(&net.UnixAddr{Net: "unix", Name: fmt.Sprintf("/proc/self/fd/%d/%s%s", dir.Fd(), filepath.Base(e.path), socketSuffix)})
+}
+
+// Serve delivers calls until quit is closed.
+func (e *Entry) Serve(calls chan<- Call, quit <-chan struct{}) error {
+	return e.withSocket(func(address *net.UnixAddr) error {
+		listener, err := net.ListenUnix("unix", address)
+		if err != nil {
+			return err
+		}
+		listener.SetUnlinkOnClose(false)
+		go func() { <-quit; listener.Close() }()
+		go func() {
+			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+				go deliver(conn, calls, quit)
+			}
+		}()
+		return nil
+	})
+}
+
+func deliver(conn net.Conn, calls chan<- Call, quit <-chan struct{}) {
+	var request [1]byte
+	if _, err := conn.Read(request[:]); err == nil {
+		select {
+		case calls <- Call{Request(request[0]), conn}:
+			return
+		case <-quit:
+		}
+	}
+	conn.Close()
+}
+
+// ErrSilent says that a supervisor did not answer in time. It may be suspended.
+var ErrSilent = errors.New("no answer")
+
+// Ask makes a request, and waits until it is done or the sandbox has ended.
+func (e *Entry) Ask(r Request, patience time.Duration) error {
+	// A supervisor starts to listen only once its command has run for a moment.
+	for deadline := time.Now().Add(patience); e.Alive(); time.Sleep(2 * time.Millisecond) {
+		var reply []byte
+		_ = e.withSocket(func(address *net.UnixAddr) error { // any failure leaves the reply empty
+			conn, err := net.DialUnix("unix", nil, address)
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			_, err = conn.Write([]byte{byte(r)})
+			if err = errors.Join(err, conn.SetDeadline(deadline)); err == nil {
+				reply, err = io.ReadAll(conn)
+			}
+			return err
+		})
+		switch {
+		case string(reply) == done:
+			return nil
+		case len(reply) > 0:
+			return errors.New(string(reply))
+		case time.Now().After(deadline):
+			return ErrSilent
+		}
+	}
+	return nil
+}
+
+// Kill ends the supervisor, and with it the sandbox.
+func (e *Entry) Kill() error {
+	// The ID is only right in the supervisor's own PID namespace, so the process must prove to hold the record.
+	held, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", e.PID))
+	record, err := e.file.Stat()
+	for _, fd := range held {
+		if stat, _ := os.Stat(fd); err == nil && os.SameFile(stat, record) && e.PID != os.Getpid() {
+			err = unix.Kill(e.PID, unix.SIGKILL)
+			break
+		}
+	}
+	for deadline := time.Now().Add(5 * time.Second); e.Alive(); time.Sleep(2 * time.Millisecond) {
+		if err != nil || time.Now().After(deadline) {
+			return errors.Join(errors.New("it does not answer and cannot be ended; end it by hand"), err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+//go:build linux
+
+package enforcelinux
+
+import (
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/enforce_linux/pid1"
+)
+
+const selfPath = "/proc/self/exe"
+
+// sandbox is a started first process, or the bwrap that will become one.
+type sandbox struct {
+	method  Method
+	channel *pid1.Channel
+	gone    chan struct{} // closed when the process has been reaped
+}
+
+// startNative starts a first process in new namespaces. It needs no plan yet.
+func startNative(cmd enforce.Command) (*sandbox, error) {
+	uid, gid := os.Geteuid(), os.Getegid()
+	return start(Native, selfPath, []string{pid1.Name}, cmd, &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP, unix.CAP_DAC_OVERRIDE, unix.CAP_SYS_PTRACE},
+	})
+}
+
+// start runs a program with the command's standard files, then the channel, then the extra files.
+func start(method Method, program string, argv []string, cmd enforce.Command, sys *syscall.SysProcAttr, extra ...*os.File) (*sandbox, error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(ends[1])
+	files := []uintptr{cmd.Stdin.Fd(), cmd.Stdout.Fd(), cmd.Stderr.Fd(), uintptr(ends[1])}
+	for _, f := range extra {
+		files = append(files, f.Fd())
+	}
+	if sys == nil {
+		sys = &syscall.SysProcAttr{}
+	}
+	sys.Pdeathsig = unix.SIGKILL
+	s := &sandbox{method: method, channel: pid1.NewChannel(os.NewFile(uintptr(ends[0]), "sandbox")), gone: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		// The death signal is tied to this thread, so it stays until the process has gone.
+		runtime.LockOSThread()
+		if method == Bwrap {
+			blockForwarded()
+		}
+		pid, err := syscall.ForkExec(program, argv, &syscall.ProcAttr{Files: files, Sys: sys})
+		started <- err
+		for again := err == nil; again; again = err == unix.EINTR { //nolint:errorlint // a bare errno
+			_, err = unix.Wait4(pid, nil, 0, nil)
+		}
+		close(s.gone)
+	}()
+	if err := <-started; err != nil {
+		s.channel.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// blockForwarded keeps a Ctrl-C, which is the command's to handle, from killing the bwrap that this thread starts.
+func blockForwarded() {
+	var set unix.Sigset_t
+	for _, s := range pid1.Forwarded {
+		set.Val[0] |= 1 << (s.(syscall.Signal) - 1)
+	}
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &set, nil) // it fails only for a bad argument
+}
+
+// end hangs up, upon which the first process ends the sandbox, and waits for that.
+func (s *sandbox) end() {
+	_ = unix.Shutdown(int(s.channel.Fd()), unix.SHUT_RDWR) // the other end may have gone
+	<-s.gone
+	s.channel.Close()
+}
