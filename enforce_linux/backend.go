@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/enforce"
-	"github.com/paddock-sandbox/paddock/enforce_linux/guard"
+	"github.com/paddock-sandbox/paddock/enforce/guard"
 	"github.com/paddock-sandbox/paddock/enforce_linux/running"
 	"github.com/paddock-sandbox/paddock/policy"
 )
@@ -126,20 +126,10 @@ func finish(e *running.Entry, notify func(string)) (bool, error) {
 	if !e.Listed() {
 		return false, nil
 	}
-	p, err := policy.Load(e.Policy)
-	if err != nil { // the protected paths of the workspace do not depend on it
-		p, err = policy.Parse(e.Policy, []byte("#"))
-	}
-	if err != nil {
+	g, err := guard.Abandoned(e.Sandbox, e.Mode, e.Guard, notify)
+	if g == nil {
 		return false, err
 	}
-	plan, err := enforce.NewPlan(p, enforce.Request{Workspace: e.Workspace, Mode: e.Mode})
-	if errors.Is(err, policy.ErrNoWorkspace) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	g := guard.Resume(plan, e.Guard, notify)
 	g.Until, g.LinksPinned = e.LastAlive(), Method(e.Backend) == Native
 	return g.Check()
 }

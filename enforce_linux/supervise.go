@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/enforce"
-	"github.com/paddock-sandbox/paddock/enforce_linux/guard"
+	"github.com/paddock-sandbox/paddock/enforce/guard"
 	"github.com/paddock-sandbox/paddock/enforce_linux/pid1"
 	"github.com/paddock-sandbox/paddock/enforce_linux/running"
 )

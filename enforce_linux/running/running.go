@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/enforce"
-	"github.com/paddock-sandbox/paddock/enforce_linux/guard"
+	"github.com/paddock-sandbox/paddock/enforce/guard"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/disk"
 )

@@ -1,6 +1,4 @@
-//go:build linux
-
-// Package guard looks after the protected paths that no mount can cover: those
+// Package guard looks after the protected paths that no mount or label can cover: those
 // that do not exist when a command starts, and links.
 //
 // A protected file that appears is moved to the quarantine, unless it cannot run
@@ -16,8 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/policy"
@@ -52,16 +48,27 @@ func New(plan *enforce.Plan, notify func(string)) *Guard {
 	return g
 }
 
-// fileClock returns a time that no later change to a file is dated before. That clock lags the precise one.
-func fileClock() time.Time {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // the zero time would only make nothing count as old
-	return time.Unix(now.Unix())
-}
-
 // Resume returns a guard that goes on from a saved baseline.
 func Resume(plan *enforce.Plan, b Baseline, notify func(string)) *Guard {
 	return &Guard{Baseline: b, plan: plan, notify: notify, passed: map[string]time.Time{}, moves: map[string]int{}}
+}
+
+// Abandoned returns the guard for a command whose paddock died before its last check, or nil if the workspace has gone.
+func Abandoned(s enforce.Sandbox, mode policy.Mode, b Baseline, notify func(string)) (*Guard, error) {
+	p, err := policy.Load(s.Policy)
+	if err != nil { // the protected paths of the workspace do not depend on it
+		p, err = policy.Parse(s.Policy, []byte("#"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	plan, err := enforce.NewPlan(p, enforce.Request{Workspace: s.Workspace, Mode: mode})
+	if errors.Is(err, policy.ErrNoWorkspace) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return Resume(plan, b, notify), nil
 }
 
 // Learn adds to the baseline what a later plan finds where the command cannot write yet.
@@ -124,7 +131,7 @@ func (g *Guard) Reset() { clear(g.moves) }
 
 func (g *Guard) restoreLinks() (acted bool, err error) {
 	for path, target := range g.Links {
-		if now, _ := os.Readlink(path); now == target || !g.reachable(path) {
+		if now, _ := disk.Readlink(path); now == target || !g.reachable(path) {
 			continue
 		}
 		if g.LinksPinned || g.later(path) || g.later(filepath.Dir(path)) {
@@ -182,7 +189,7 @@ func (g *Guard) examine(p policy.Protection) (bool, error) {
 
 // covered reports whether path has been under a read-only mount all along.
 func (g *Guard) covered(path string) bool {
-	for ; path != "/"; path = filepath.Dir(path) {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
 		if g.Known[path] {
 			return true
 		}
@@ -192,7 +199,7 @@ func (g *Guard) covered(path string) bool {
 
 // reveal opens the folder above path that the command has closed, and reports whether there was one.
 func (g *Guard) reveal(path string) bool {
-	for dir := filepath.Dir(path); g.plan.Level(dir) == policy.Writable && dir != "/"; dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(path); g.plan.Level(dir) == policy.Writable && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if stat, err := os.Lstat(dir); !errors.Is(err, fs.ErrPermission) {
 			g.moves[dir]++
 			return err == nil && stat.Mode()&0o100 == 0 && g.moves[dir] <= maxMoves && openUp(dir) == nil

@@ -1,5 +1,3 @@
-//go:build linux
-
 package guard
 
 import (
@@ -8,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/policy/disk"
@@ -51,7 +47,7 @@ func (g *Guard) store(name string) (string, error) {
 		return "", err
 	}
 	kept := filepath.Join(dir, filepath.Base(name))
-	if err = os.Rename(name, kept); errors.Is(err, unix.EXDEV) {
+	if err = os.Rename(name, kept); errors.Is(err, errOtherVolume) {
 		if err = copyAcross(name, kept); err == nil {
 			err = os.RemoveAll(name)
 		}
@@ -67,7 +63,7 @@ func copyAcross(from, to string) error {
 	if target, err := os.Readlink(from); err == nil {
 		return os.Symlink(target, to)
 	}
-	source, err := os.OpenFile(from, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	source, err := os.OpenFile(from, readItself, 0)
 	if err != nil {
 		return err
 	}
@@ -82,35 +78,4 @@ func copyAcross(from, to string) error {
 	}
 	_, err = copied.ReadFrom(source)
 	return errors.Join(err, copied.Close())
-}
-
-// inFolder calls change with a name for path that is fixed to its folder, so that
-// a running command cannot turn the change on another folder by planting a link.
-func inFolder(path string, change func(name string) error) error {
-	return withHandle(filepath.Dir(path), func(dir string) error {
-		if unix.Access(dir, unix.W_OK|unix.X_OK) != nil {
-			_ = addOwnerRights(dir) // else the change reports the cause
-		}
-		return change(dir + "/" + filepath.Base(path))
-	})
-}
-
-// openUp gives the owner back the rights to a folder.
-func openUp(dir string) error { return withHandle(dir, addOwnerRights) }
-
-func addOwnerRights(dir string) error {
-	stat, err := os.Stat(dir)
-	if err != nil {
-		return err
-	}
-	return os.Chmod(dir, stat.Mode()|0o700)
-}
-
-func withHandle(dir string, use func(dir string) error) error {
-	handle, err := disk.OpenExact(dir, unix.O_PATH|unix.O_DIRECTORY)
-	if err != nil {
-		return err
-	}
-	defer handle.Close()
-	return use(fmt.Sprintf("/proc/self/fd/%d", handle.Fd()))
 }
