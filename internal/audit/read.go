@@ -61,9 +61,11 @@ type Cursor struct {
 // End returns a cursor after the latest entry.
 func (l Log) End() *Cursor {
 	c := &Cursor{log: l}
-	if info, err := os.Stat(l.path); err == nil {
-		os.SameFile(info, info) // Windows reads a file's identity on first use, by its name
-		c.file, c.offset = info, info.Size()
+	for age := 0; age <= oldFiles && c.file == nil; age++ {
+		if info, err := os.Stat(l.name(age)); err == nil {
+			os.SameFile(info, info) // Windows reads a file's identity on first use, by its name
+			c.file, c.offset = info, info.Size()
+		}
 	}
 	return c
 }
@@ -72,9 +74,9 @@ func (l Log) End() *Cursor {
 func (c *Cursor) Next() ([]Entry, error) {
 	defer c.log.pauseRotation()()
 	age := 0
-	for old := 1; old <= oldFiles && c.file != nil; old++ {
-		if info, err := os.Stat(c.log.name(old)); err == nil && os.SameFile(info, c.file) {
-			age = old
+	for ; age < oldFiles; age++ {
+		if info, err := os.Stat(c.log.name(age)); err == nil && c.file != nil && os.SameFile(info, c.file) {
+			break
 		}
 	}
 	var entries []Entry

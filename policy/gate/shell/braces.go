@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,9 @@ func (r *reader) braces(w *syntax.Word) [][]syntax.WordPart {
 		return [][]syntax.WordPart{w.Parts}
 	}
 	if opened <= maxBraces {
-		if words := alternatives(split.Parts); words != nil {
+		// An attempt that is given up costs about as much as the largest that is not.
+		words := alternatives(split.Parts)
+		if r.spend(16 * opened * cmp.Or(len(words), maxBraceWords)); words != nil {
 			return words
 		}
 	}

@@ -16,7 +16,7 @@ func (r *reader) run(assigns, words []word) {
 // start records a command and follows whatever it runs in turn. Builtins have
 // their effect only inShell.
 func (r *reader) start(assigns, words []word, inShell bool) *Command {
-	if len(words) == 0 || !r.spend(16*len(words)) {
+	if len(words) == 0 || !r.spend(8*len(words)) {
 		return nil
 	}
 	c := &Command{
@@ -50,16 +50,11 @@ func (r *reader) start(assigns, words []word, inShell bool) *Command {
 	}
 	passed := slices.Clip(c.Risks)
 	dirs := r.dirs
-	r.nest(func() {
-		in := r.arguments(c)
-		if inShell && r.dialect == Bash && first.text == c.Name && r.builtin(in) {
-			dirs = r.dirs
-			return
-		}
+	if in := r.arguments(c); !inShell || r.dialect != Bash || first.text != c.Name || !r.builtin(in) {
 		r.special(in)
-	})
-	if !inShell || r.dialect == Bash || !has("set-location push-location pop-location", c.Name) {
-		r.dirs = dirs
+		if r.dialect == Bash || !has(psMoves, c.Name) {
+			r.dirs = dirs // git -C and the like move only themselves
+		}
 	}
 	// A program of the same name elsewhere, or under a changed setting, may do anything.
 	if !trustedName(r.dialect, first.text) || len(passed) > len(r.inherit) {
@@ -254,11 +249,20 @@ func (r *reader) code(dialect Dialect, w word) {
 	}
 	before := len(r.script.Commands)
 	r.parse(dialect, strings.ReplaceAll(w.text, hole, "${_}"))
-	if w.shown != "" { // the values of variables are now part of the text
-		for _, c := range r.script.Commands[before:] {
-			for i := 1; i < len(c.words); i++ {
-				c.words[i].shown = "…"
-			}
+	if w.shown != "" {
+		r.conceal(before, "")
+	}
+}
+
+// conceal keeps the latest commands from being shown in full, because their text
+// came from a variable. label, if set, stands in for the program's name too.
+func (r *reader) conceal(from int, label string) {
+	for _, c := range r.script.Commands[from:] {
+		if label != "" {
+			c.words[0].shown = label
+		}
+		if len(c.words) > 1 {
+			c.words[1].inner = true
 		}
 	}
 }

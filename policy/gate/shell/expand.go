@@ -24,6 +24,9 @@ type expansion struct {
 func (r *reader) fields(words []*syntax.Word) []word {
 	var all []word
 	for _, w := range words {
+		if r.err != nil {
+			break
+		}
 		for _, parts := range r.braces(w) {
 			e := expansion{reader: r, builder: new(builder), done: all}
 			e.parts(parts)

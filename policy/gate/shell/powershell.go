@@ -18,6 +18,7 @@ const (
 	// psRunsCode are the commands that run or redefine something given as data.
 	psRunsCode = "invoke-expression invoke-command invoke-item invoke-history start-process start-job start-threadjob foreach-object " +
 		"set-alias new-alias import-alias set-variable new-variable add-type"
+	psMoves = "set-location push-location pop-location"
 	// psAliases lists each command with its aliases.
 	psAliases = "get-childitem=gci|ls|dir get-content=gc|cat|type get-item=gi get-location=gl|pwd set-location=sl|cd|chdir " +
 		"push-location=pushd pop-location=popd remove-item=ri|rm|rmdir|del|erase|rd copy-item=cpi|cp|copy move-item=mi|mv|move " +
@@ -164,7 +165,7 @@ func (p *psReader) word() {
 				p.add(literal("="), false)
 				return
 			}
-			if b.splits = b.splits || first && b.opaque; first && p.text != "" && strings.IndexByte(psWordEnds+`/\,`, p.text[0]) < 0 {
+			if b.splits = b.splits || first && b.opaque; p.text != "" && strings.IndexByte(psWordEnds+`/\,`, p.text[0]) < 0 {
 				p.outside("an expression")
 			}
 			continue
@@ -322,7 +323,7 @@ func (p *psReader) assignment(target string, values []word) {
 // cmdlet follows the commands that move the line or run what they are given.
 func (r *reader) cmdlet(in *invocation) {
 	switch {
-	case has("set-location push-location pop-location", in.Name):
+	case has(psMoves, in.Name):
 		target := unknown()
 		if len(in.operands) == 1 && !strings.Contains(in.operands[0].text[min(2, len(in.operands[0].text)):], ":") {
 			target = in.operands[0]

@@ -63,7 +63,9 @@ func (r *reader) risky(name string, w word, exported bool) bool {
 	case named(harmlessVariables, name):
 		return false
 	case named(commandVariables, name) && w.known() && (exported || named(riskyVariables, name)):
+		before := len(r.script.Commands)
 		r.inside(r.parent, true, name, func() { r.process(func() { r.code(Bash, w) }) })
+		r.conceal(before, "$"+name)
 		return true
 	case named(riskyVariables, name):
 		return true

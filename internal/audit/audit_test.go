@@ -1,0 +1,106 @@
+package audit
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const perWriter = 300
+
+// TestMain lets the test binary stand in for other paddock processes.
+func TestMain(m *testing.M) {
+	path := os.Getenv("AUDIT_TEST_LOG")
+	if path == "" {
+		os.Exit(m.Run())
+	}
+	for i := range perWriter {
+		if err := (Log{path, 500_000}).Add(Entry{Event: Decision, Subject: fmt.Sprint(os.Getpid(), i), Reason: strings.Repeat("x", 500)}); err != nil {
+			fmt.Println(err)
+			os.Exit(1)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func subjects(t *testing.T) func([]Entry, error) []string {
+	return func(entries []Entry, err error) (all []string) {
+		must(t, err)
+		for _, e := range entries {
+			all = append(all, e.Subject)
+		}
+		return all
+	}
+}
+
+func TestManyProcessesLoseNothingAcrossRotations(t *testing.T) {
+	const writers = 10
+	log := In(filepath.Join(t.TempDir(), "state"))
+	var all []*exec.Cmd
+	for range writers {
+		cmd := exec.Command(os.Args[0])
+		cmd.Env, cmd.Stdout = append(os.Environ(), "AUDIT_TEST_LOG="+log.path), os.Stdout
+		must(t, cmd.Start())
+		all = append(all, cmd)
+	}
+	for _, cmd := range all {
+		must(t, cmd.Wait())
+	}
+	got := subjects(t)(log.Last(0, nil))
+	slices.Sort(got)
+	if distinct := len(slices.Compact(got)); len(got) != writers*perWriter || distinct != len(got) {
+		t.Errorf("read %d entries, %d distinct; want %d", len(got), distinct, writers*perWriter)
+	}
+	if _, err := os.Stat(log.name(1)); err != nil {
+		t.Errorf("the log was never rotated: %v", err)
+	}
+}
+
+func TestOnlyTheOldestEntriesAreDropped(t *testing.T) {
+	log := Log{filepath.Join(t.TempDir(), "audit.jsonl"), 1}
+	for i := range 10 {
+		must(t, log.Add(Entry{Event: Grant, Subject: strconv.Itoa(i)}))
+	}
+	if got := subjects(t)(log.Last(0, nil)); !slices.Equal(got, []string{"6", "7", "8", "9"}) {
+		t.Errorf("kept %v", got)
+	}
+	if got := subjects(t)(log.Last(2, func(e Entry) bool { return e.Subject != "8" })); !slices.Equal(got, []string{"7", "9"}) {
+		t.Errorf("the last two but 8 are %v", got)
+	}
+}
+
+func TestACursorSeesEachNewEntryOnce(t *testing.T) {
+	log := Log{filepath.Join(t.TempDir(), "audit.jsonl"), 200}
+	cursor := log.End()
+	for _, batch := range []string{"", "abcde", "f", "", "ghijkl", "m", "n", "o", "pq"} {
+		for _, c := range batch {
+			must(t, log.Add(Entry{Event: Grant, Subject: string(c)}))
+		}
+		if got := strings.Join(subjects(t)(cursor.Next()), ""); got != batch {
+			t.Errorf("read %q, want %q", got, batch)
+		}
+	}
+	if got := subjects(t)(log.End().Next()); got != nil {
+		t.Errorf("a new cursor read %v", got)
+	}
+}
+
+func TestAHalfWrittenEntryCostsOnlyItself(t *testing.T) {
+	log := In(t.TempDir())
+	must(t, os.WriteFile(log.path, []byte(`{"time":"2026-01-01T00:00:00Z","eve`), 0o600))
+	must(t, log.Add(Entry{Event: Revoke, Subject: `{"time":`}))
+	if got := subjects(t)(log.Last(0, nil)); !slices.Equal(got, []string{`{"time":`}) {
+		t.Errorf("read %q", got)
+	}
+}
