@@ -72,6 +72,9 @@ func traverse(path string, lstat func(string) (disk.Info, error), visit func(hop
 
 // Resolve returns where path leads and the links on the way. For a loop of links it returns the first link.
 func (s *Scope) Resolve(path string) (dest string, links []Link) {
+	if s.direct(path) {
+		return path, nil
+	}
 	trail := []string{top}
 	err := traverse(path, s.lstat, func(h hop) {
 		if trail = append(trail[:h.depth], h.path); h.target != "" {
@@ -85,6 +88,23 @@ func (s *Scope) Resolve(path string) (dest string, links []Link) {
 		return links[0].Path, links
 	}
 	return path, nil
+}
+
+// direct reports whether path is certain to lead to itself, as most do. It spares
+// every call of the gate a traversal for each built-in rule.
+func (s *Scope) direct(path string) bool {
+	if filepath.Separator != '/' || len(path) < 2 || len(path) > maxPathSize || path[0] != '/' || filepath.Clean(path) != path {
+		return false
+	}
+	for end := 1; end <= len(path); end++ {
+		if end < len(path) && path[end] != '/' {
+			continue
+		}
+		if info, err := s.lstat(path[:end]); err != nil || info.Mode&fs.ModeSymlink != 0 {
+			return err != nil
+		}
+	}
+	return true
 }
 
 type lookup struct {

@@ -51,6 +51,7 @@ type Rule struct {
 	index    int // AllowedDirs: its position in the file's list, blank entries counted
 	anchor   anchor
 	segments []segment
+	whole    string // the path of a built-in rule, which its segments spell
 }
 
 // String names the rule for a person, like "noRead .env* (line 7)".

@@ -147,7 +147,7 @@ func (s *Scope) addFences() {
 
 // literal returns a built-in rule for one absolute path.
 func literal(kind Kind, text, path string) *Rule {
-	return &Rule{Kind: kind, Text: text, segments: literalSegments(path)}
+	return &Rule{Kind: kind, Text: text, segments: literalSegments(path), whole: path}
 }
 
 func literalSegments(path string) []segment {
@@ -171,6 +171,10 @@ func (p place) segments() []segment { return append(literalSegments(p.dir), p.re
 func (s *Scope) place(r *Rule) place {
 	if r.anchor == anywhere {
 		return place{rest: r.segments}
+	}
+	if r.whole != "" {
+		dir, links := s.Resolve(r.whole)
+		return place{dir: dir, links: links}
 	}
 	path, rest := top, r.segments
 	if r.anchor == atWorkspace {
@@ -223,9 +227,15 @@ func (s *Scope) mark(p place, m mark) {
 		n = s.floating.child(segment{"**", "**"})
 	}
 	m.exact = len(p.rest) == 0
-	for _, segment := range p.segments() {
+	descend := func(next segment) {
 		n.restricts = n.restricts || m.effect.restricts()
-		n = n.child(segment)
+		n = n.child(next)
+	}
+	for _, name := range splitPath(p.dir) {
+		descend(segment{name: name})
+	}
+	for _, next := range p.rest {
+		descend(next)
 	}
 	n.mark(m)
 	for _, link := range p.links {
