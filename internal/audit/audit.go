@@ -17,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/gate"
 )
@@ -71,6 +72,22 @@ func Answered(v gate.Verdict, approved bool, how string) Entry {
 		e.Decision = policy.Allow
 	}
 	return e
+}
+
+// Changed gives the entries for what a reconcile revoked and granted.
+func Changed(c enforce.Changes) (entries []Entry) {
+	add := func(event Event, changes []enforce.Entry) {
+		for _, change := range changes {
+			e := Entry{Event: event, Workspace: change.Workspace, Subject: change.Path, Reason: "allowedDirs " + change.Rule}
+			if change.Error != "" {
+				e.Reason = "failed, and will be retried: " + change.Error
+			}
+			entries = append(entries, e)
+		}
+	}
+	add(Revoke, c.Revoke)
+	add(Grant, c.Grant)
+	return entries
 }
 
 // Log is the audit log of one state folder.

@@ -34,14 +34,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func subjects(t *testing.T) func([]Entry, error) []string {
-	return func(entries []Entry, err error) (all []string) {
-		must(t, err)
-		for _, e := range entries {
-			all = append(all, e.Subject)
-		}
-		return all
+func subjects(entries []Entry) (all []string) {
+	for _, e := range entries {
+		all = append(all, e.Subject)
 	}
+	return all
+}
+
+func last(t *testing.T, log Log, n int, keep func(Entry) bool) []string {
+	entries, _, err := log.Last(n, keep)
+	must(t, err)
+	return subjects(entries)
 }
 
 func TestManyProcessesLoseNothingAcrossRotations(t *testing.T) {
@@ -57,7 +60,7 @@ func TestManyProcessesLoseNothingAcrossRotations(t *testing.T) {
 	for _, cmd := range all {
 		must(t, cmd.Wait())
 	}
-	got := subjects(t)(log.Last(0, nil))
+	got := last(t, log, 0, nil)
 	slices.Sort(got)
 	if distinct := len(slices.Compact(got)); len(got) != writers*perWriter || distinct != len(got) {
 		t.Errorf("read %d entries, %d distinct; want %d", len(got), distinct, writers*perWriter)
@@ -72,27 +75,32 @@ func TestOnlyTheOldestEntriesAreDropped(t *testing.T) {
 	for i := range 10 {
 		must(t, log.Add(Entry{Event: Grant, Subject: strconv.Itoa(i)}))
 	}
-	if got := subjects(t)(log.Last(0, nil)); !slices.Equal(got, []string{"6", "7", "8", "9"}) {
+	if got := last(t, log, 0, nil); !slices.Equal(got, []string{"6", "7", "8", "9"}) {
 		t.Errorf("kept %v", got)
 	}
-	if got := subjects(t)(log.Last(2, func(e Entry) bool { return e.Subject != "8" })); !slices.Equal(got, []string{"7", "9"}) {
+	if got := last(t, log, 2, func(e Entry) bool { return e.Subject != "8" }); !slices.Equal(got, []string{"7", "9"}) {
 		t.Errorf("the last two but 8 are %v", got)
 	}
 }
 
 func TestACursorSeesEachNewEntryOnce(t *testing.T) {
 	log := Log{filepath.Join(t.TempDir(), "audit.jsonl"), 200}
-	cursor := log.End()
+	_, cursor, err := log.Last(1, nil)
+	must(t, err)
 	for _, batch := range []string{"", "abcde", "f", "", "ghijkl", "m", "n", "o", "pq"} {
 		for _, c := range batch {
 			must(t, log.Add(Entry{Event: Grant, Subject: string(c)}))
 		}
-		if got := strings.Join(subjects(t)(cursor.Next()), ""); got != batch {
+		entries, err := cursor.Next()
+		must(t, err)
+		if got := strings.Join(subjects(entries), ""); got != batch {
 			t.Errorf("read %q, want %q", got, batch)
 		}
 	}
-	if got := subjects(t)(log.End().Next()); got != nil {
-		t.Errorf("a new cursor read %v", got)
+	_, cursor, err = log.Last(1, nil)
+	must(t, err)
+	if got, err := cursor.Next(); got != nil || err != nil {
+		t.Errorf("a new cursor read %v, %v", got, err)
 	}
 }
 
@@ -100,7 +108,7 @@ func TestAHalfWrittenEntryCostsOnlyItself(t *testing.T) {
 	log := In(t.TempDir())
 	must(t, os.WriteFile(log.path, []byte(`{"time":"2026-01-01T00:00:00Z","eve`), 0o600))
 	must(t, log.Add(Entry{Event: Revoke, Subject: `{"time":`}))
-	if got := subjects(t)(log.Last(0, nil)); !slices.Equal(got, []string{`{"time":`}) {
+	if got := last(t, log, 0, nil); !slices.Equal(got, []string{`{"time":`}) {
 		t.Errorf("read %q", got)
 	}
 }

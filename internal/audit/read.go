@@ -12,29 +12,32 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// Last returns the latest n entries that keep accepts, oldest first: all of
-// them if n is 0. keep may be nil.
-func (l Log) Last(n int, keep func(Entry) bool) ([]Entry, error) {
+// Last returns the latest n entries that keep accepts, oldest first, and a cursor
+// just after them. n may be 0 for all, and keep may be nil.
+func (l Log) Last(n int, keep func(Entry) bool) ([]Entry, *Cursor, error) {
 	defer l.pauseRotation()()
 	var entries []Entry
-	for age := 0; age <= oldFiles; age++ {
-		text, err := os.ReadFile(l.name(age))
+	end := &Cursor{log: l}
+	wanted := func() bool { return n == 0 || len(entries) < n }
+	for age := 0; age <= oldFiles && wanted(); age++ {
+		c := Cursor{log: l}
+		text, err := c.read(l.name(age))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			return nil, nil, err
 		}
-		for len(text) > 0 {
+		if end.file == nil {
+			end = &c
+		}
+		for len(text) > 0 && wanted() {
 			start := bytes.LastIndexByte(text[:len(text)-1], '\n') + 1
 			if e, ok := decode(text[start:]); ok && (keep == nil || keep(e)) {
-				if entries = append(entries, e); len(entries) == n {
-					slices.Reverse(entries)
-					return entries, nil
-				}
+				entries = append(entries, e)
 			}
 			text = text[:start]
 		}
 	}
 	slices.Reverse(entries)
-	return entries, nil
+	return entries, end, nil
 }
 
 // pauseRotation keeps the files' names still. Writers do not wait for it.
@@ -56,18 +59,6 @@ type Cursor struct {
 	log    Log
 	file   fs.FileInfo // nil before the log exists
 	offset int64
-}
-
-// End returns a cursor after the latest entry.
-func (l Log) End() *Cursor {
-	c := &Cursor{log: l}
-	for age := 0; age <= oldFiles && c.file == nil; age++ {
-		if info, err := os.Stat(l.name(age)); err == nil {
-			os.SameFile(info, info) // Windows reads a file's identity on first use, by its name
-			c.file, c.offset = info, info.Size()
-		}
-	}
-	return c
 }
 
 // Next returns the entries added since the last call, across rotations. It does not wait.

@@ -74,10 +74,7 @@ func (g *Gate) Check(req Request) Verdict {
 // CheckArgv judges an argument list that is about to be run, as a call of this
 // system's shell tool. The request's Tool and Args are ignored.
 func (g *Gate) CheckArgv(req Request, argv []string) Verdict {
-	dialect := shell.Bash
-	if runtime.GOOS == "windows" {
-		dialect = shell.PowerShell
-	}
+	dialect := SystemShell()
 	req.Tool, req.Args = string(dialect), nil
 	return g.judge(req, func(c *call) error {
 		script, err := shell.ParseArgs(dialect, argv, c.shellEnv())
@@ -86,6 +83,14 @@ func (g *Gate) CheckArgv(req Request, argv []string) Verdict {
 		}
 		return err
 	})
+}
+
+// SystemShell is the shell whose rules apply to an argument list on this system.
+func SystemShell() shell.Dialect {
+	if runtime.GOOS == "windows" {
+		return shell.PowerShell
+	}
+	return shell.Bash
 }
 
 // Opening returns what an approved argument list gets beyond the policy. It does

@@ -29,6 +29,8 @@ type Verdict struct {
 	Findings []Finding `json:"-"`
 	// Opening is what the command gets beyond the policy, once it is approved.
 	Opening policy.Opening `json:"-"`
+	// Err is set if the call is denied because it could not be judged.
+	Err error `json:"-"`
 }
 
 // Finding is the judgement of one part of a call.
@@ -54,9 +56,23 @@ const (
 	Write   Topic = "write" // so is this
 )
 
+// Explanation is a verdict laid out for a person.
+type Explanation struct {
+	Decision policy.Action `json:"decision"`
+	Reason   string        `json:"reason"`
+	Policy   string        `json:"policy"` // the file that the parts' lines are in
+	Parts    []Finding     `json:"parts"`
+	Notices  []string      `json:"notices,omitempty"`
+}
+
+// Explain lays out a verdict of this gate, with the rules that are always overridden.
+func (g *Gate) Explain(v Verdict) Explanation {
+	return Explanation{Decision: v.Decision, Reason: v.Reason, Policy: g.policy.File, Parts: v.Findings, Notices: g.Overridden()}
+}
+
 // Refusal is the verdict for a call that could not be judged.
 func Refusal(cause error) Verdict {
-	v := Verdict{Findings: []Finding{failure(cause)}}
+	v := Verdict{Findings: []Finding{failure(cause)}, Err: cause}
 	v.conclude()
 	return v
 }
@@ -65,7 +81,10 @@ func failure(cause error) Finding {
 	return Finding{Decision: policy.Deny, Why: "paddock cannot judge this call: " + clip(cause.Error(), 1000)}
 }
 
-func (c *call) fail(cause error) { c.add(failure(cause)) }
+func (c *call) fail(cause error) {
+	c.verdict.Err = cause
+	c.add(failure(cause))
+}
 
 func (c *call) add(f Finding) {
 	const recent = 16 // a loop repeats its findings
