@@ -16,6 +16,8 @@ import (
 type Reconciler struct {
 	State   string // the folder of the ledger
 	Backend Backend
+	// Record, if set, is told what each reconcile has revoked and granted, or failed to.
+	Record func(Changes)
 }
 
 // Preview returns what [Reconciler.Apply] would do, and changes nothing.
@@ -132,6 +134,9 @@ func (r Reconciler) reconcile(thorough bool, choose func(*Ledger) ([]target, err
 	}
 	unsettled := settle(c)
 	unmet := r.edit(&c, work, unsettled)
+	if r.Record != nil && !c.Empty() {
+		r.Record(c)
+	}
 	return c, errors.Join(unplanned, unsettled, unmet, record())
 }
 

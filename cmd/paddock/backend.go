@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/internal/audit"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -12,5 +13,5 @@ func newReconciler(name string) (enforce.Reconciler, error) {
 		return enforce.Reconciler{}, err
 	}
 	backend, err := newBackend(name, dirs.State)
-	return enforce.Reconciler{State: dirs.State, Backend: backend}, err
+	return enforce.Reconciler{State: dirs.State, Backend: backend, Record: func(c enforce.Changes) { record(audit.Changed(c)...) }}, err
 }

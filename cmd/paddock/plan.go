@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/gate"
 )
 
 func planCommand(o *options) *cobra.Command {
@@ -31,6 +32,7 @@ func planCommand(o *options) *cobra.Command {
 			}
 			changes, err := reconciler.Preview(p, o.workspaces(p)...)
 			if changes.Keep != nil {
+				changes.Notices = append(changes.Notices, gate.New(p).Overridden()...)
 				err = errors.Join(err, o.printChanges(changes, false))
 			}
 			if err == nil && detailed && !changes.Empty() {

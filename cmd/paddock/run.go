@@ -11,6 +11,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/gate"
 )
 
 // The exit statuses of run that are not the command's own.
@@ -23,6 +24,7 @@ const (
 type runOptions struct {
 	*options
 	mode, backend string
+	checked       bool
 }
 
 func runCommand(o *options) *cobra.Command {
@@ -38,6 +40,7 @@ func runCommand(o *options) *cobra.Command {
 	o.workspaceFlag(cmd)
 	cmd.Flags().StringVar(&r.mode, "mode", "", "read-only, workspace-write or danger-full-access (default the policy's)")
 	cmd.Flags().StringVar(&r.backend, "backend", "auto", "auto, native or bwrap")
+	cmd.Flags().BoolVar(&r.checked, "checked", false, "the host has had the command judged and approved: skip the verdict")
 	return cmd
 }
 
@@ -57,12 +60,17 @@ func (r *runOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("cannot find the current directory: %w", err)
 	}
+	request := gate.Request{Workspace: cmp.Or(r.workspace, dir), Cwd: dir, Mode: policy.Mode(r.mode)}
+	permit, err := r.judge(request, args)
+	if err != nil {
+		return err
+	}
 	command := enforce.Command{
 		Args: args, Dir: dir, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Signals: forwardSignals(), Notify: notify,
 	}
 	status, err := reconciler.Backend.Run(cmd.Context(), command, func() (*enforce.Plan, error) {
-		return r.provision(reconciler, cmp.Or(r.workspace, dir))
+		return r.provision(reconciler, request.Workspace, permit)
 	})
 	switch {
 	case errors.Is(err, enforce.ErrNotFound):
@@ -76,12 +84,12 @@ func (r *runOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 // provision plans the sandbox, and reconciles its workspace.
-func (r *runOptions) provision(reconciler enforce.Reconciler, workspace string) (*enforce.Plan, error) {
-	p, err := policy.Load(r.policy)
+func (r *runOptions) provision(reconciler enforce.Reconciler, workspace string, permit permit) (*enforce.Plan, error) {
+	p, opening, err := permit()
 	if err != nil {
 		return nil, err
 	}
-	plan, changes, err := reconciler.Provision(p, enforce.Request{Workspace: workspace, Mode: policy.Mode(r.mode)})
+	plan, changes, err := reconciler.Provision(p, enforce.Request{Workspace: workspace, Mode: policy.Mode(r.mode), Opening: opening})
 	for _, notice := range changes.Notices {
 		notify(notice)
 	}

@@ -200,8 +200,9 @@ const started = "started\n"
 
 // Confined returns the command that runs a shell script in a sandbox. The gate is passed over, so it is the kernel that answers.
 func (f *Fixture) Confined(script string, flags ...string) *exec.Cmd {
-	args := append([]string{"run", "--backend", f.Backend}, flags...)
-	return f.Command("paddock", append(args, "--", "sh", "-c", `eval "$0"`, script)...)
+	args := append([]string{"run", "--checked", "--backend", f.Backend}, flags...)
+	// The gate cannot see through ${0#}, so it opens nothing that the script names.
+	return f.Command("paddock", append(args, "--", "sh", "-c", `eval "${0#}"`, script)...)
 }
 
 // Run runs a shell script in a sandbox, and fails the test unless the script started.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
@@ -32,7 +33,7 @@ var powershellNoise = []string{
 
 // PowerShell's own parser reads the generated lines that the gate lets through.
 func TestPowerShellFindsNoMoreThanTheVerdictAdmits(t *testing.T) {
-	pwsh := findPwsh(t)
+	pwsh := sandboxtest.Need(t, filepath.Join(sandboxtest.Tools(), "powershell/bin/pwsh"))
 	f := newFixture(t)
 	g := f.gate(oraclePolicy)
 	random := rand.New(rand.NewPCG(*seed, 2))
@@ -92,5 +93,3 @@ func TestPowerShellFindsNoMoreThanTheVerdictAdmits(t *testing.T) {
 		t.Error("too few lines were allowed for the test to mean much")
 	}
 }
-
-func findPwsh(t *testing.T) string { return "/root/.cache/paddock-tools/powershell/bin/pwsh" }

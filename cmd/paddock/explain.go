@@ -1,0 +1,93 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/gate"
+)
+
+func explainCommand(o *options) *cobra.Command {
+	var read, write, tool, mode string
+	cmd := &cobra.Command{
+		Use:   "explain [flags] COMMAND | --read PATH | --write PATH",
+		Short: "Show the verdict on a command or a path, and the rules behind it",
+		Long: "Show the verdict, each part that was judged, the rule and line that decided it, and the layer that enforces it.\n" +
+			"One argument is a command line; several are an argument list, as for run. Nothing is run.",
+		Example: "  paddock explain 'cd app && git push'\n  paddock explain --read .env",
+		RunE: func(_ *cobra.Command, args []string) error {
+			var req gate.Request
+			switch {
+			case tool != "bash" && tool != "pwsh":
+				return fmt.Errorf("unknown tool %q; use bash or pwsh", tool)
+			case read != "" && write == "" && len(args) == 0:
+				req = gate.Call("read", map[string]string{"file_path": read})
+			case write != "" && read == "" && len(args) == 0:
+				req = gate.Call("write", map[string]string{"file_path": write})
+			case read == "" && write == "" && len(args) > 0:
+				req = gate.Call(tool, map[string]string{"command": args[0]})
+			default:
+				return errors.New("give one thing to explain: a command, --read PATH or --write PATH; flags go before the command")
+			}
+			p, err := policy.Load(o.policy)
+			if err != nil {
+				return err
+			}
+			if req.Cwd, err = os.Getwd(); err != nil {
+				return err
+			}
+			req.Workspace, req.Mode = o.workspace, policy.Mode(mode)
+			g := gate.New(p)
+			if len(args) > 1 {
+				return o.printExplanation(g, g.CheckArgv(req, args))
+			}
+			return o.printExplanation(g, g.Check(req))
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	o.workspaceFlag(cmd)
+	o.jsonFlag(cmd)
+	cmd.Flags().StringVar(&read, "read", "", "explain reading this `path`")
+	cmd.Flags().StringVar(&write, "write", "", "explain writing this `path`")
+	cmd.Flags().StringVar(&tool, "tool", string(gate.SystemShell()), "the command's `shell`: bash or pwsh")
+	cmd.Flags().StringVar(&mode, "mode", "", "read-only, workspace-write or danger-full-access (default the policy's)")
+	return cmd
+}
+
+func (o *options) printExplanation(g *gate.Gate, v gate.Verdict) error {
+	if v.Err != nil {
+		return v.Err
+	}
+	e := g.Explain(v)
+	if o.json {
+		return printJSON(e)
+	}
+	meaning := map[policy.Action]string{
+		policy.Allow: "goes ahead without a prompt", policy.Delegate: "left to the host",
+		policy.Ask: "waits for a person", policy.Deny: "refused",
+	}
+	say("%s: %s", e.Decision, meaning[e.Decision])
+	for _, f := range e.Parts {
+		layer := "gate"
+		if f.Kernel {
+			layer = "gate and kernel"
+		}
+		say("")
+		say("  %-8s  %s", cmp.Or(f.Decision, "neutral"), cmp.Or(f.Subject, "(the whole call)"))
+		say("            %s", f.Why)
+		if f.Line > 0 {
+			say("            %s:%d, enforced by the %s", e.Policy, f.Line, layer)
+		} else if f.Decision != "" {
+			say("            enforced by the %s", layer)
+		}
+	}
+	for _, notice := range e.Notices {
+		notify(notice)
+	}
+	return nil
+}
