@@ -1,0 +1,9 @@
+package bench
+
+import (
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
+)
+
+func TestMain(m *testing.M) { sandboxtest.Main(m) }
