@@ -20,6 +20,7 @@ func doctorCommand(o *options) *cobra.Command {
 				doctor.Policy(o.policy, cmp.Or(o.workspace, ".")),
 				doctor.Backends(cmd.Context(), backends, newBackend),
 				doctor.Warnings("kernel", gaps()),
+				o.wiring(),
 			)
 			healthy := !slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Failed })
 			if o.json {

@@ -43,6 +43,9 @@ func newRoot() *cobra.Command {
 		explainCommand(o),
 		logCommand(o),
 		initCommand(o),
+		importCommand(o),
+		installCommand(o),
+		uninstallCommand(o),
 		doctorCommand(o),
 		probeCommand(),
 	)

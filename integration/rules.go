@@ -1,0 +1,54 @@
+package integration
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+// Rules are additions to a policy, as its file spells them: ~ and $ have their meaning.
+type Rules struct {
+	AllowedDirs     []Grant
+	NoWrite         []string
+	NoRead          []Fence
+	AllowRead       []string
+	DeniedRoots     []string
+	Commands        []Command // the last match wins
+	RequireApproval []string
+	Settings        []Setting
+}
+
+// Grant is an entry of allowedDirs.
+type Grant struct {
+	Path       string   `yaml:"path"`
+	Workspaces []string `yaml:"workspaces,omitempty"`
+}
+
+// Fence is an entry of noRead.
+type Fence struct {
+	Pattern string        `yaml:"pattern"`
+	Except  []string      `yaml:"except,omitempty"`
+	Action  policy.Action `yaml:"action,omitempty"`
+}
+
+// Command is an entry of commands.rules.
+type Command struct {
+	Tool     string        `yaml:"tool,omitempty"`
+	Pattern  string        `yaml:"pattern"`
+	Action   policy.Action `yaml:"action"`
+	Reason   string        `yaml:"reason,omitempty"`
+	Escalate bool          `yaml:"escalate,omitempty"`
+}
+
+// Setting is a key with one value, such as mode or commands.default.
+type Setting struct {
+	Key   string
+	Value any
+}
+
+func (r Rules) empty() bool { return reflect.ValueOf(r).IsZero() }
+
+func (r Rules) merge(*policy.Policy, []byte) ([]byte, []string, error) {
+	return nil, nil, errors.ErrUnsupported
+}
