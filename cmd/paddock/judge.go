@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,11 +13,10 @@ import (
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/internal/audit"
+	"github.com/paddock-sandbox/paddock/internal/service/control"
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/gate"
 )
-
-const answerTimeout = 5 * time.Minute
 
 // permit gives the policy that a command runs under, and what is opened for it.
 type permit func() (*policy.Policy, policy.Opening, error)
@@ -46,7 +46,7 @@ func (r *runOptions) judge(req gate.Request, args []string) (permit, error) {
 	case v.Decision == policy.Deny:
 		return nil, exitError{statusRefused, errors.New("denied: " + v.Reason)}
 	case v.Decision == policy.Ask:
-		approved, how := approve(v, args)
+		approved, how := approve(p.Dirs.State, req, v, args)
 		if record(audit.Answered(v, approved, how)); !approved {
 			return nil, exitError{statusRefused, fmt.Errorf("denied, %s: %s", how, v.Reason)}
 		}
@@ -66,14 +66,17 @@ func (r *runOptions) judge(req gate.Request, args []string) (permit, error) {
 }
 
 // approve puts an ask to a person. how says who answered, or why nobody did.
-func approve(v gate.Verdict, args []string) (approved bool, how string) {
-	keyboard, screen := openTerminal()
-	if keyboard == nil {
-		return approveWithoutTerminal(v, args)
-	}
+func approve(state string, req gate.Request, v gate.Verdict, args []string) (approved bool, how string) {
 	quoted := make([]string, len(args))
 	for i, arg := range args {
 		quoted[i] = enforce.Quote(arg)
+	}
+	keyboard, screen := openTerminal()
+	if keyboard == nil {
+		outcome := control.Ask(context.Background(), state, control.Call{
+			Tool: v.Tool, Subject: strings.Join(quoted, " "), Reason: v.Reason, Workspace: v.Workspace, Cwd: req.Cwd, From: "paddock run",
+		})
+		return outcome.Approved, outcome.How
 	}
 	fmt.Fprintf(screen, "paddock: %s\npaddock: %s\npaddock: run it, this once? [y/N] ", visible(strings.Join(quoted, " ")), visible(v.Reason))
 	answers := make(chan string, 1)
@@ -84,15 +87,10 @@ func approve(v gate.Verdict, args []string) (approved bool, how string) {
 			return true, "approved on the terminal"
 		}
 		return false, "not approved on the terminal"
-	case <-time.After(answerTimeout):
+	case <-time.After(control.Patience):
 		fmt.Fprintln(screen)
 		return false, "no answer on the terminal in 5 minutes"
 	}
-}
-
-// approveWithoutTerminal decides an ask that cannot be put to anyone here.
-func approveWithoutTerminal(gate.Verdict, []string) (approved bool, how string) {
-	return false, "with no terminal to ask on"
 }
 
 // openTerminal returns the terminal that run was started from, or nil. Piped

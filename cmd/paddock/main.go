@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 		checkCommand(o),
 		explainCommand(o),
 		logCommand(o),
+		approvalsCommand(o),
 		initCommand(o),
 		importCommand(o),
 		installCommand(o),
