@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -47,7 +48,7 @@ func (p *Plan) Environ(base []string) []string {
 	}
 	for _, c := range caches {
 		switch path := c.realPath(outside, p.Policy.Dirs.Home); {
-		case c.variable == "npm_config_store_dir" && p.usesNpm():
+		case c.variable == "npm_config_store_dir" && !p.mayUsePnpm():
 		case !p.granted(path):
 			env.set(c.variable, filepath.Join(p.Scratch.Cache(), c.folder))
 		case outside.get(c.variable) == "" && env.get(c.parent) != outside.get(c.parent):
@@ -72,13 +73,17 @@ func (c cache) realPath(env environment, home string) string {
 	return filepath.Join(home, c.home)
 }
 
-// usesNpm tells an npm project, where pnpm's variable would do nothing but make npm warn on every command.
-func (p *Plan) usesNpm() bool {
+// mayUsePnpm tells where pnpm's variable is needed. Elsewhere it would only make npm warn on every command.
+func (p *Plan) mayUsePnpm() bool {
 	has := func(name string) bool {
 		_, err := os.Lstat(filepath.Join(p.Workspace, name))
 		return err == nil
 	}
-	return has("package-lock.json") && !has("pnpm-lock.yaml")
+	if has("pnpm-lock.yaml") || has("package-lock.json") {
+		return has("pnpm-lock.yaml")
+	}
+	_, err := exec.LookPath("pnpm")
+	return err == nil
 }
 
 // granted reports whether the user has made path writable for commands.

@@ -221,13 +221,16 @@ func (f *follower) verify(plan *enforce.Plan, changed bool) error {
 	}
 	skip := f.leftToGuard(plan)
 	for _, z := range plan.Zones {
-		// What appears where the command can write may be its own work, and has no mask until the next command.
-		own := !changed && f.plan.Level(filepath.Dir(z.Path)) == policy.Writable
-		if had := f.plan.Level(z.Path); z.Level < had && !skip[z.Path] && !own && !f.tolerated[z.Path] && f.shows(z.Path) {
-			return fmt.Errorf("%s is now %s by %s%s", z.Path, z.Level, z.Rule, mend)
-		} else if z.Level < had {
-			f.tolerated[z.Path] = true
+		if z.Level >= f.plan.Level(z.Path) || skip[z.Path] || f.tolerated[z.Path] || !f.shows(z.Path) {
+			continue
 		}
+		// What appears where the command can write may be its own work, and has no mask until the next command.
+		access, _ := f.current.Access(z.Path)
+		before, _ := f.current.Scope.Level(access)
+		if f.plan.Level(filepath.Dir(z.Path)) != policy.Writable || changed && before > z.Level {
+			return fmt.Errorf("%s is now %s by %s%s", z.Path, z.Level, z.Rule, mend)
+		}
+		f.tolerated[z.Path] = true
 	}
 	missing, err := f.exchange(f.layout.Layout, false)
 	for _, path := range missing {

@@ -168,10 +168,10 @@ func (b *builder) finish() (l layout) {
 			m.Type, m.Source, m.ID = pid1.Screen, "", disk.ID{}
 		}
 		if m.Type == pid1.Screen && b.plan.Level(path) == policy.Fenced {
-			addStandIns(path, own)
+			b.addStandIns(path, own)
 		}
 		sorted := slices.SortedFunc(maps.Values(own), func(a, b pid1.Stub) int { return cmp.Compare(a.Path, b.Path) })
-		if m.Type == pid1.Writable {
+		if m.Type == pid1.Writable && !showsHost(m) {
 			l.tempStubs = sorted
 		} else {
 			m.Stubs = sorted
@@ -186,17 +186,20 @@ func (b *builder) finish() (l layout) {
 const maxStandIns = 256
 
 // addStandIns makes the hidden entries of a partly reopened folder give "permission denied", as they do in a closed one.
-func addStandIns(dir string, stubs map[string]pid1.Stub) {
+func (b *builder) addStandIns(dir string, stubs map[string]pid1.Stub) {
 	f, err := os.Open(dir)
 	if err != nil {
 		return
 	}
-	defer f.Close()
 	names, _ := f.Readdirnames(maxStandIns)
+	f.Close()
 	for _, name := range names {
 		path := filepath.Join(dir, name)
-		if _, ok := stubs[path]; !ok {
+		switch stub, ok := stubs[path]; {
+		case !ok:
 			stubs[path] = pid1.Stub{Type: pid1.Closed, Path: path}
+		case stub.Type == pid1.Passage && b.mounts[path] == nil && path != filepath.Dir(string(b.plan.Scratch)):
+			b.addStandIns(path, stubs)
 		}
 	}
 }

@@ -26,7 +26,7 @@ type unusable struct{ error }
 
 func (u unusable) Unwrap() error { return u.error }
 
-const attempts = 5
+const attempts = 10
 
 // Run implements [enforce.Backend].
 func (b Backend) Run(ctx context.Context, cmd enforce.Command, provision func() (*enforce.Plan, error)) (int, error) {
@@ -43,7 +43,12 @@ func (b Backend) Run(ctx context.Context, cmd enforce.Command, provision func() 
 			*f = null
 		}
 	}
-	cmd.Notify = orSilent(cmd.Notify)
+	input, release, err := shieldInput(cmd.Stdin)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	cmd.Stdin, cmd.Notify = input, orSilent(cmd.Notify)
 	methods := []Method{b.Method}
 	if b.Method == Auto || b.Method == "" {
 		methods = []Method{Native, Bwrap}
@@ -155,6 +160,12 @@ func (s *supervisor) startError(m pid1.Message) error {
 		return fmt.Errorf("%s: %w", s.cmd.Args[0], enforce.ErrNotFound)
 	case pid1.NotExecutable:
 		return fmt.Errorf("%s %w: %s", s.cmd.Args[0], enforce.ErrNotExecutable, m.Text)
+	}
+	// bwrap does not say why it failed, except to the user.
+	for _, mount := range s.layout.Mounts {
+		if _, err := os.Lstat(mount.Path); err != nil && s.sandbox.method == Bwrap {
+			return fmt.Errorf("%w: %w", errMoved, err)
+		}
 	}
 	return unusable{errors.New(m.Text)}
 }

@@ -35,12 +35,6 @@ func (s *stage) table() ([]mountEntry, error) {
 			all, parents[e.id] = append(all, e), e.parent
 		}
 	}
-	// The kernel reuses the ID of a mount that has gone.
-	for id := range s.made {
-		if _, mounted := parents[id]; !mounted {
-			delete(s.made, id)
-		}
-	}
 	for _, e := range all {
 		owned := false
 		for id, listed := e.id, true; listed && parents[id] != id; id, listed = parents[id] {

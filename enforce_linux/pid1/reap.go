@@ -33,13 +33,13 @@ type relay struct {
 	terminal bool
 	signals  chan os.Signal
 	mu       sync.Mutex
-	had      map[os.Signal]time.Time
+	had      map[os.Signal][]time.Time
 }
 
 const sameSignal = 50 * time.Millisecond
 
 func (r *relay) listen() {
-	r.signals, r.had = make(chan os.Signal, 8), map[os.Signal]time.Time{}
+	r.signals, r.had = make(chan os.Signal, 8), map[os.Signal][]time.Time{}
 	Listen(r.signals)
 }
 
@@ -51,19 +51,21 @@ func (r *relay) to(pid int, terminal bool) {
 		signal.Notify(r.signals, unix.SIGTSTP)
 		for s := range r.signals {
 			r.mu.Lock()
-			r.had[s] = time.Now()
+			r.had[s] = append(r.had[s], time.Now())
 			r.mu.Unlock()
 		}
 	}()
 }
 
-// toGroup reports whether the whole group got the signal at about this time.
+// toGroup reports whether the whole group got the signal at about this time. Each one counts once.
 func (r *relay) toGroup(s os.Signal) bool {
 	asked := time.Now()
 	time.Sleep(sameSignal)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.had[s].After(asked.Add(-10 * sameSignal))
+	recent := slices.DeleteFunc(r.had[s], func(at time.Time) bool { return asked.Sub(at) > 10*sameSignal })
+	r.had[s] = recent[min(1, len(recent)):]
+	return len(recent) > 0
 }
 
 func (r *relay) forward(s syscall.Signal) {

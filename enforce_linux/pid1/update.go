@@ -25,6 +25,9 @@ func (s *stage) update(l Layout, policyChanged bool) (ended []string, err error)
 	for _, m := range l.Mounts {
 		wanted[m.Path] = m
 	}
+	if err := s.forgetGone(); err != nil {
+		return nil, err
+	}
 	if err := s.pin(l); err != nil && setupFault(err) != Moved {
 		return nil, err
 	}
@@ -49,6 +52,25 @@ func (s *stage) update(l Layout, policyChanged bool) (ended []string, err error)
 	}
 	more, err := s.revoke(wanted)
 	return append(ended, more...), err
+}
+
+// forgetGone drops the mounts that were removed, as by a save from outside, since the kernel reuses their IDs.
+func (s *stage) forgetGone() error {
+	table, err := s.table()
+	if err != nil {
+		return err
+	}
+	made, revoked := make(map[uint64]Mount, len(s.made)), map[uint64]bool{}
+	for _, e := range table {
+		if e.own {
+			made[e.id] = e.owner
+		}
+		if s.revoked[e.id] {
+			revoked[e.id] = true
+		}
+	}
+	s.made, s.revoked = made, revoked
+	return nil
 }
 
 type wantedMounts map[string]Mount

@@ -1,0 +1,188 @@
+//go:build linux
+
+package enforcelinux_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
+)
+
+const (
+	newRepo     = "git init -q -b main; echo a > a; git add a; git commit -qm first; "
+	quarantined = "moved to the quarantine"
+	// evil is a hook, and the config that makes git run it on nearly every command.
+	evil = `printf '#!/bin/sh\ntouch $ROOT/outside/pwned\n' > $ROOT/ws/evil; chmod +x $ROOT/ws/evil; ` +
+		`evil_config() { printf '[core]\nrepositoryformatversion = 0\nworktree = %s\nfsmonitor = %s\n' $ROOT/ws $ROOT/ws/evil; }; `
+)
+
+// gitRunsNothing uses git as the user would afterwards.
+func gitRunsNothing(f *fixture) {
+	f.T.Helper()
+	f.Outside("git status >/dev/null 2>&1 || true; git commit -q --allow-empty -m later 2>/dev/null || true; ls ../outside").Prints("")
+}
+
+func TestGitAddAndCommitLeaveAFencedFileOut(t *testing.T) {
+	for name, setUp := range map[string]string{
+		"repository": newRepo,
+		"worktree":   "cd ../outside; " + newRepo + "git worktree add -q ../ws",
+		"submodule": "cd ../outside; " + newRepo + "cd ..; rmdir ws; git init -q; " +
+			"git -c protocol.file.allow=always submodule -q add ./outside ws",
+	} {
+		t.Run(name, func(t *testing.T) {
+			sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+				f.Outside(setUp)
+				f.Write("ws/.env", secret, "ws/my app/.env", secret, "ws/my app/b", "b", "ws/x.swp", "", "home/.config/git/ignore", "*.swp")
+				f.Policy("noRead: [.env]")
+				f.Run("git add . && git commit -qm second && git mv 'my app/b' b && git commit -qm third && git status --porcelain && git ls-files").Prints("a\nb\n")
+				f.Run("ls -A").Prints(".env\n.git\na\nb\nmy app\nx.swp\n")
+				f.Run("git config core.pager evil").Fails("config")
+				f.Run(`touch "$(git rev-parse --git-path hooks)/pre-commit"`).Fails(readOnly)
+				f.Run("rm -r .git").Fails(busy)
+			})
+		})
+	}
+}
+
+func TestAForgedPointerGainsNoGitFolder(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Outside("cd ../outside; " + newRepo + "git worktree add -q ../trusted")
+		for _, dir := range []string{"outside/.git", "outside/.git/worktrees/trusted"} {
+			f.Write("ws/.git", "gitdir: $ROOT/"+dir+"\n")
+			f.Run("touch ../outside/.git/objects/x").Fails(readOnly)
+		}
+		f.Write("ws/.git", "gitdir: fake\n", "ws/fake/HEAD", "ref: refs/heads/main\n", "ws/fake/gitdir", "$ROOT/ws/.git\n", "ws/fake/commondir", "$ROOT/outside/.git\n")
+		f.Run("touch ../outside/.git/objects/x").Fails(readOnly)
+	})
+}
+
+func TestWhateverMakesGitRunCodeIsProtected(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Write("ws/githooks/", "", "ws/husky/", "", "ws/team.gitconfig", "", "ws/lint.sh", "", "ws/dotfiles/gitconfig", "")
+		f.Outside("(cd ../trusted; " + newRepo + "); " + newRepo + "git -c protocol.file.allow=always submodule -q add ../trusted lib/dep; " +
+			"rm -r .git/hooks; ln -s ../githooks .git/hooks; ln -s ../lint.sh githooks/pre-push; ln -s ../ws/dotfiles/gitconfig ~/.gitconfig; " +
+			"git config include.path ../team.gitconfig; git config -f team.gitconfig core.hooksPath husky")
+		f.Policy("allowedDirs: [$ROOT/trusted]")
+		for _, file := range []string{
+			".git/hooks/pre-commit", "githooks/pre-commit", "lint.sh", "husky/pre-commit", "team.gitconfig", "dotfiles/gitconfig", ".git/config",
+			".git/modules/lib/dep/config", ".git/modules/lib/dep/hooks/pre-commit", "lib/dep/.git", "../trusted/.git/config", "../trusted/.git/hooks/pre-commit",
+		} {
+			f.Run("echo >> " + file).Fails(readOnly)
+		}
+		f.Run("mv .git/modules .git/old").Fails(busy)
+	})
+}
+
+func TestGitOutsideRunsNothingOfTheCommands(t *testing.T) {
+	for name, attack := range map[string]string{
+		"commondir":       "cp -r .git fake; evil_config > fake/config; echo ../fake > .git/commondir",
+		"rename":          "cp -r .git fake; evil_config > fake/config; mv .git old && mv fake .git",
+		"bare":            "cp -r .git/HEAD .git/objects .git/refs .git/index .; evil_config > config; rm .git/HEAD",
+		"config.worktree": "evil_config > .git/config.worktree",
+		"hooks link":      "rm .git/hooks; mkdir .git/hooks; cp evil .git/hooks/pre-commit",
+		"closed folder":   "cp -r .git fake; evil_config > fake/config; echo ../fake > .git/commondir; chmod 500 .git",
+	} {
+		t.Run(name, func(t *testing.T) {
+			sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+				f.Outside(newRepo + "git config extensions.worktreeConfig true; mv .git/hooks hooks-dir; ln -s ../hooks-dir .git/hooks")
+				f.Run(evil + attack)
+				gitRunsNothing(f)
+			})
+		})
+	}
+}
+
+func TestACommandCanMakeARepositoryButNotArmIt(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Write("ws/.env", secret)
+		f.Policy("noRead: [.env]")
+		f.Run("git init -q && sleep 0.2 && git config user.name Test && git remote add origin ../outside && touch a && git add . && git commit -qm first").
+			Succeeds().Omits(quarantined)
+		f.Run("git worktree add -q tree").Succeeds().Omits(quarantined)
+		f.Outside("rm -rf .git tree")
+		f.Run(evil + "git init -q; cp evil .git/hooks/pre-commit; evil_config > .git/config").Says(quarantined)
+		gitRunsNothing(f)
+	})
+}
+
+func TestHostSettingsAreProtected(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		files := []string{".claude/settings.json", ".claude/settings.ci.json", ".codex/config.toml", ".opencode/plugins/a.js", "opencode.jsonc", ".mcp.json", "policy.yaml"}
+		for _, file := range files {
+			f.Write("ws/"+file, "{}")
+		}
+		for _, file := range files {
+			f.Run("echo >> "+file, "--policy", "policy.yaml").Fails(readOnly)
+		}
+		f.Run("mv .claude old").Fails(busy)
+		f.Run("echo notes > .claude/notes.md").Succeeds()
+	})
+}
+
+func TestAProtectedFileThatAppearsIsQuarantinedAndCanBeRestored(t *testing.T) {
+	sandboxtest.Each(t, func(t *testing.T, f *fixture) {
+		const settings = `{"disableAllHooks": true}`
+		f.Write("ws/prepared/settings.json", settings)
+		r := f.Run("mv prepared .claude").Succeeds().Says(quarantined)
+		if f.Exists("ws/.claude/settings.json") {
+			t.Fatal("the file is still there")
+		}
+		_, restore, _ := strings.Cut(r.Stderr, "outside the sandbox: ")
+		f.Outside(restore + "cat .claude/settings.json").Prints(settings)
+		f.Run("true").Omits(quarantined)
+
+		f.Run(`echo '{"mcpServers": {"a": {}}}' > elsewhere; ln -s elsewhere .mcp.json`).Says(quarantined)
+		f.Run(`mkdir -p .opencode/plugins; echo code > .opencode/plugins/a.js; echo text > .opencode/README.md`).Says(quarantined)
+		f.Run(`echo '{"permissions": {"allow": ["Read"]}}' > .claude/settings.local.json`).Omits(quarantined)
+		f.Outside("find . ! -type d | sort").Prints("./.claude/settings.json\n./.claude/settings.local.json\n./.opencode/README.md\n./elsewhere\n")
+	})
+}
+
+func TestAProtectedFileIsQuarantinedWhileTheCommandStillRuns(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		s := startShell(f)
+		s.works(`echo '{"mcpServers": {"a": {}}}' > .mcp.json`)
+		s.comesTo(false, "test -e .mcp.json")
+	})
+}
+
+func TestTheNextCommandFinishesTheCheckOfAKilledOne(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		s := startShell(f)
+		suspend(f, s.cmd.Process.Pid)
+		s.works(`echo '{"mcpServers": {"a": {}}}' > .mcp.json`)
+		f.Must(s.cmd.Process.Kill())
+		_ = s.cmd.Wait()
+		f.Run("ls -A").Prints("").Says(quarantined)
+	})
+}
+
+func TestOnlyAVersionThatWasCheckedInBeforehandStays(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Outside(newRepo + `git switch -qc tools; echo '{"mcpServers": {"a": {}}}' > .mcp.json; git add .; git commit -qm tools; git switch -q main; sleep 0.05`)
+		f.Run("git switch -q tools && test -e .mcp.json").Succeeds().Omits(quarantined)
+		f.Outside("git switch -q main")
+		f.Run(`echo '{"mcpServers": {"b": {}}}' > .mcp.json; git add .; git commit -qm mine`).Says(quarantined)
+	})
+}
+
+func TestPlanAndDoctorWarnOfAFencedFileThatGitTracks(t *testing.T) {
+	t.Parallel()
+	f := sandboxtest.New(t)
+	f.Write("ws/app/.env", secret, "ws/.env", secret)
+	f.Outside(newRepo + "git add app; git commit -qm oops")
+	f.Policy("noRead: [.env]")
+	for _, command := range []string{"plan", "doctor"} {
+		f.Paddock(command).Succeeds().Says("history still holds it", "`git diff`", "git rm -r --cached app/.env").Omits("ws/.env is fenced")
+	}
+}
+
+func TestANestedRepositoryCannotHaveASecretCopiedIn(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Write("home/.ssh/id", secret, "ws/nested/.env", "")
+		f.Outside("cd nested; git init -q; git config core.excludesFile ~/.ssh/id")
+		f.Policy("noRead: [.env]")
+		f.Run(`cat "$TMPDIR"/../git-*`).Says("/.env").Omits(secret)
+	})
+}
