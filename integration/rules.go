@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"errors"
 	"reflect"
 
 	"github.com/paddock-sandbox/paddock/policy"
@@ -49,6 +48,23 @@ type Setting struct {
 
 func (r Rules) empty() bool { return reflect.ValueOf(r).IsZero() }
 
-func (r Rules) merge(*policy.Policy, []byte) ([]byte, []string, error) {
-	return nil, nil, errors.ErrUnsupported
+// MarshalYAML gives the short form where there is one.
+func (g Grant) MarshalYAML() (any, error) {
+	if len(g.Workspaces) == 0 {
+		return g.Path, nil
+	}
+	type long Grant
+	return long(g), nil
+}
+
+// MarshalYAML gives the short form where there is one.
+func (f Fence) MarshalYAML() (any, error) {
+	if f.Action == policy.Deny {
+		f.Action = ""
+	}
+	if len(f.Except) == 0 && f.Action == "" {
+		return f.Pattern, nil
+	}
+	type long Fence
+	return long(f), nil
 }
