@@ -25,6 +25,7 @@ func checkCommand(o *options) *cobra.Command {
 				File:     o.policy,
 				Defaults: gate.Request{Workspace: o.workspace, Mode: policy.Mode(mode)},
 				Record:   func(v gate.Verdict) { record(audit.Decided(v)) },
+				Answered: func(v gate.Verdict, approved bool, how string) { record(audit.Answered(v, approved, how)) },
 			}
 			return stream.Serve(os.Stdin, os.Stdout)
 		},

@@ -87,6 +87,20 @@ func locked(a policy.Access) Finding {
 	}
 }
 
+// ofProcess reports whether any of the paths is in a process's folder in /proc. A file tool runs in
+// the host, whose keys are there, and the links there lead elsewhere for it than for the gate.
+func ofProcess(paths ...string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		rest, ok := strings.CutPrefix(filepath.Clean(path), "/proc/")
+		name, _, _ := strings.Cut(rest, "/")
+		return ok && (name == "self" || name == "thread-self" || strings.Trim(name, "0123456789") == "")
+	})
+}
+
+func processFile(topic Topic, path string) Finding {
+	return Finding{Subject: path, Topic: topic, Decision: policy.Deny, Why: "file tools cannot open a process's files, which hold its secrets. A command sees its own"}
+}
+
 // newByName reports whether a path does not exist and only its name is fenced: there is no secret there yet.
 func newByName(s *policy.Scope, a policy.Access) bool {
 	if a.Exists || slices.ContainsFunc(a.Fences, func(r *policy.Rule) bool { return !r.ByName() }) {
@@ -111,9 +125,12 @@ func (c *call) readPath(path string, by policy.Reader) error {
 		return err
 	}
 	for _, a := range all {
-		if rule := s.Fence(a, by); rule != nil {
+		switch rule := s.Fence(a, by); {
+		case by != policy.ByCommand && ofProcess(path, a.Path):
+			c.add(processFile(Read, path))
+		case rule != nil:
 			c.add(fenced(Read, a, rule))
-		} else {
+		default:
 			c.add(Finding{Subject: a.Path, Topic: Read, Decision: policy.Delegate, Why: "no fence covers it"})
 		}
 	}
@@ -133,6 +150,9 @@ func (c *call) writePath(path string) error {
 	for _, a := range all {
 		if rule := s.Fence(a, policy.ByTool); rule != nil && !newByName(s, a) {
 			c.add(fenced(Write, a, rule))
+		}
+		if ofProcess(path, a.Path) {
+			c.add(processFile(Write, path))
 		}
 		c.add(c.writing(s, a))
 	}
@@ -266,7 +286,7 @@ func (g *Gate) Filter(req Request, paths []string) (keep []bool, err error) {
 	by := searcher(req.Tool)
 	hidden := func(a policy.Access) bool {
 		rule := s.Fence(a, by)
-		return rule != nil && (!rule.Ask || rule != s.Fence(root, by) || !policy.Within(a.Path, root.Path))
+		return ofProcess(a.Path) || rule != nil && (!rule.Ask || rule != s.Fence(root, by) || !policy.Within(a.Path, root.Path))
 	}
 	keep = make([]bool, len(paths))
 	for i, path := range paths {

@@ -24,6 +24,8 @@ type Stream struct {
 	Defaults Request
 	// Record, if set, is given each verdict on a tool call before it is sent.
 	Record func(Verdict)
+	// Answered, if set, is given each answer that a host reports for an ask.
+	Answered func(v Verdict, approved bool, how string)
 
 	gate *Gate
 }
@@ -32,7 +34,9 @@ type message struct {
 	ID json.RawMessage `json:"id"`
 	Op string          `json:"op"`
 	Request
-	Paths []string `json:"paths"`
+	Paths    []string `json:"paths"`
+	Approved bool     `json:"approved"`
+	How      string   `json:"how"`
 }
 
 type answer struct {
@@ -111,6 +115,10 @@ func (s *Stream) answer(line []byte) answer {
 	switch m.Op {
 	case "", "check":
 		a.Verdict = s.record(g.Check(m.Request))
+	case "answered":
+		if a.Verdict = g.Check(m.Request); s.Answered != nil {
+			s.Answered(a.Verdict, m.Approved, clip(m.How, 200))
+		}
 	case "filter":
 		a.Keep, err = g.Filter(m.Request, m.Paths)
 	case "context":
@@ -118,7 +126,7 @@ func (s *Stream) answer(line []byte) answer {
 			a.Temp, err = g.Temp(m.Request)
 		}
 	default:
-		err = fmt.Errorf(`unknown "op" %q; use check, filter or context`, clip(m.Op, 50))
+		err = fmt.Errorf(`unknown "op" %q; use check, answered, filter or context`, clip(m.Op, 50))
 	}
 	if err != nil {
 		return s.refuse(&m, err)
