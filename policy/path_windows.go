@@ -88,15 +88,17 @@ func trueName(dir, name string) (string, error) {
 		return name, checkVolume(name)
 	}
 	written, _, _ := strings.Cut(name, ":")
-	if name = strings.TrimRight(written, ". "); name != written {
+	trimmed := strings.TrimRight(written, ". ")
+	if trimmed != written {
 		// Programs that pass paths verbatim, as Node does, would open this entry, and others its namesake.
-		if _, err := disk.Lstat(join(dir, written)); !disk.Absent(err) {
-			name = ""
+		if _, err := disk.Lstat(join(dir, written)); err == nil {
+			return "", fmt.Errorf("programs disagree on which file %s is, because of the dot or space at its end; rename it", join(dir, written))
 		}
 	}
-	if name == "" {
-		return "", fmt.Errorf("programs disagree on which file %s is, because of the dots, spaces or colon in its name; rename it", join(dir, written))
+	if trimmed == "" { // as in go test ./...
+		return name, nil
 	}
+	name = trimmed
 	pattern, err := windows.UTF16PtrFromString(disk.Verbatim(join(dir, name)))
 	if err != nil || strings.ContainsAny(name, `*?<>"`) {
 		return name, nil

@@ -246,7 +246,7 @@ func (c *call) redirection(path string) error {
 }
 
 func isStream(path string) bool {
-	name, ok := strings.CutPrefix(path, "/dev/")
+	name, ok := strings.CutPrefix(path[len(filepath.VolumeName(path)):], "/dev/")
 	fd, isFD := strings.CutPrefix(name, "fd/")
 	return ok && (slices.Contains([]string{"null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom"}, name) ||
 		isFD && strings.Trim(fd, "0123456789") == "")

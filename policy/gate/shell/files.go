@@ -83,6 +83,9 @@ func (r *reader) paths(w word) []string {
 	if !w.known() && w.glob == "" {
 		return []string{""}
 	}
+	if os.IsPathSeparator('\\') {
+		w.glob = strings.ReplaceAll(w.glob, escapeGlob(`\`), "/")
+	}
 	dirs := r.dirs
 	if r.adrift {
 		dirs = union(dirs, []string{""})
