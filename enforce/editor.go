@@ -37,14 +37,15 @@ type Journal struct {
 // Failure is an edit that could not be made. The next reconcile tries it again.
 type Failure struct {
 	Workspace, Path string
+	State           State // Granting if something could not be added, Revoking if it could not be taken back
 	Err             error // says what failed, and where
 	// Closed is set if nothing is left more open than the policy says, so that commands may still run.
 	Closed bool
 }
 
-// edit has the backend make the changes, notes in each entry how it went, and returns what did not.
+// edit has the backend make the changes, notes in the ledger how each went, and returns what did not.
 // unsettled, if not nil, keeps the revocations pending.
-func (r Reconciler) edit(c *Changes, work Work, unsettled error) error {
+func (r Reconciler) edit(l *Ledger, c *Changes, work Work, unsettled error) error {
 	var failures []Failure
 	if editor, ok := r.Backend.(Editor); ok {
 		var err error
@@ -71,6 +72,21 @@ func (r Reconciler) edit(c *Changes, work Work, unsettled error) error {
 	for _, entries := range [][]Entry{c.Grant, c.Keep} {
 		for i, e := range entries {
 			entries[i].finish(Granting, Standing, failed[e.key()])
+		}
+	}
+	// The workspace's own grant and the fences have no entries, but status must show their failures too.
+	for _, e := range slices.Concat(c.Revoke, c.Grant, c.Keep) {
+		delete(failed, e.key())
+	}
+	l.Unmet = slices.DeleteFunc(l.Unmet, func(e Entry) bool {
+		_, retried := work.Plans[e.Workspace]
+		return retried
+	})
+	for _, f := range failures {
+		e := Entry{Path: storable(f.Path), Workspace: storable(f.Workspace), State: f.State, Error: f.Err.Error()}
+		if failed[e.key()] != nil && f.Path != "" {
+			l.Unmet = append(l.Unmet, e)
+			delete(failed, e.key())
 		}
 	}
 	const most = 10

@@ -43,6 +43,8 @@ type Ledger struct {
 	Workspaces map[string]string `json:"workspaces"`
 	Entries    []Entry           `json:"entries"`
 	Journal    Journal           `json:"journal,omitzero"`
+	// Unmet are the last failures of an [Editor] at paths that have no entry.
+	Unmet []Entry `json:"unmet,omitempty"`
 
 	text []byte // what the file holds
 }

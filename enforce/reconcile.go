@@ -133,7 +133,7 @@ func (r Reconciler) reconcile(thorough bool, choose func(*Ledger) ([]target, err
 		work.Plans[storable(t.workspace)] = t.plan
 	}
 	unsettled := settle(c)
-	unmet := r.edit(&c, work, unsettled)
+	unmet := r.edit(ledger, &c, work, unsettled)
 	if r.Record != nil && !c.Empty() {
 		r.Record(c)
 	}
@@ -149,7 +149,7 @@ func setState(entries []Entry, state State) {
 // register notes the targets' policy files. It forgets a workspace that has no plan once nothing stands for it.
 func (l *Ledger) register(targets []target) {
 	standing := map[string]bool{}
-	for _, e := range l.Entries {
+	for _, e := range slices.Concat(l.Entries, l.Unmet) {
 		standing[e.Workspace] = true
 	}
 	for _, workspace := range l.Journal.Workspaces {

@@ -14,7 +14,7 @@ func (r Reconciler) Status() (Status, error) {
 	if err != nil {
 		return s, err
 	}
-	for _, e := range ledger.Entries {
+	for _, e := range append(ledger.Entries, ledger.Unmet...) {
 		if e.State == Standing {
 			s.Grants = append(s.Grants, e)
 		} else {

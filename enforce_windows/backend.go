@@ -16,6 +16,7 @@ import (
 type Backend struct {
 	state string
 	editor
+	only string // if set, nothing outside this folder is edited
 }
 
 var _ enforce.Editor = (*Backend)(nil)
@@ -33,7 +34,15 @@ func standing(plan *enforce.Plan) (*enforce.Plan, error) {
 	return enforce.NewPlan(plan.Policy, enforce.Request{Workspace: plan.Workspace, Mode: mode})
 }
 
-// refusal names the first thing in a plan that Windows cannot enforce. stands is its standing plan.
+// Refusal names the first thing in a plan that Windows cannot enforce, or returns nil.
+func Refusal(plan *enforce.Plan) error {
+	stands, err := standing(plan)
+	if err != nil {
+		return err
+	}
+	return refusal(plan, stands)
+}
+
 func refusal(plan, stands *enforce.Plan) error {
 	p := plan.Policy
 	switch {
@@ -54,13 +63,13 @@ func refusal(plan, stands *enforce.Plan) error {
 	return nil
 }
 
-func claimsOf(plan *enforce.Plan) []claim {
+func (b *Backend) claimsOf(plan *enforce.Plan) []claim {
 	claims := make([]claim, len(plan.Zones))
 	for i, z := range plan.Zones {
 		l := [...]level{policy.Fenced: fenced, policy.Readable: readOnly, policy.Writable: writable}[z.Level]
 		claims[i] = zoneClaim(plan.Workspace, z.Path, l, policy.Within(z.Path, string(plan.Scratch)))
 	}
-	return claims
+	return slices.DeleteFunc(claims, func(c claim) bool { return b.only != "" && !policy.Within(c.Path, b.only) })
 }
 
 // writers returns the SIDs that a command of the plan writes as, that of its temporary folder first.
@@ -98,7 +107,7 @@ func (b *Backend) Edit(work enforce.Work) ([]enforce.Failure, error) {
 			return nil, err
 		}
 		// What the policy no longer grants is revoked even if it also asks for the impossible.
-		claims = append(claims, claimsOf(stands)...)
+		claims = append(claims, b.claimsOf(stands)...)
 		if err := refusal(plan, stands); err != nil {
 			if plan.Policy.Network == policy.NetworkNone {
 				err = errors.Join(err, b.sys.endJobs(writers(plan)[0]))
@@ -121,11 +130,12 @@ func (f failure) report() (failures []enforce.Failure) {
 		return []enforce.Failure{{Err: fmt.Errorf("cannot restore the label of %s: %w", f.path, f.err), Closed: f.closed}}
 	}
 	for _, c := range f.claims {
-		verb := [...]string{writable: "grant", readOnly: "protect", fenced: "fence"}[c.Level]
+		state, verb := enforce.Granting, [...]string{writable: "grant", readOnly: "protect", fenced: "fence"}[c.Level]
 		if c.Former {
-			verb = [...]string{writable: "revoke the grant on", readOnly: "restore the label of", fenced: "restore the label of"}[c.Level]
+			state, verb = enforce.Revoking, [...]string{writable: "revoke the grant on", readOnly: "restore the label of", fenced: "restore the label of"}[c.Level]
 		}
-		failures = append(failures, enforce.Failure{Workspace: c.Workspace, Path: c.Path, Err: fmt.Errorf("cannot %s %s: %w", verb, f.path, f.err), Closed: f.closed})
+		err := fmt.Errorf("cannot %s %s: %w", verb, f.path, f.err)
+		failures = append(failures, enforce.Failure{Workspace: c.Workspace, Path: c.Path, State: state, Err: err, Closed: f.closed})
 	}
 	return failures
 }
@@ -133,7 +143,8 @@ func (f failure) report() (failures []enforce.Failure) {
 // Stands implements [enforce.Editor]. It rehearses the edit on a system that refuses every change.
 func (b *Backend) Stands(plan *enforce.Plan, journal enforce.Journal) bool {
 	var notices []string
-	rehearsal := Backend{editor: editor{untouchable{b.sys}, func(text string) { notices = append(notices, text) }}}
+	rehearsal := *b
+	rehearsal.editor = editor{untouchable{b.sys}, func(text string) { notices = append(notices, text) }}
 	failures, err := rehearsal.Edit(enforce.Work{
 		Plans: map[string]*enforce.Plan{plan.Workspace: plan}, Journal: journal,
 		Save: func(after enforce.Journal) error {
@@ -165,15 +176,6 @@ func (u untouchable) open(path string, edit bool) (object, error) {
 
 func (untouchable) lock(string) (func(), error)  { return nil, errRehearsal }
 func (untouchable) endJobs(descriptor.SID) error { return errRehearsal }
-
-// Settle has nothing to wait for: an edit binds running sandboxes at once, and itself ends those that lose a grant.
-func (*Backend) Settle() error { return nil }
-
-// Sandboxes lists the running sandboxes.
-func (b *Backend) Sandboxes() ([]enforce.Sandbox, error) { return b.sys.sandboxes() }
-
-// StopAll ends the running sandboxes.
-func (b *Backend) StopAll() error { return b.sys.endJobs(everyJob) }
 
 // Orphans lists the ACEs for workspace SIDs, in and below a real path, that the ledger does not know.
 func (b *Backend) Orphans(dir string) ([]Orphan, error) {

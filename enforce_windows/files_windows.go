@@ -34,12 +34,12 @@ func systemCall(dll, name string) *windows.LazyProc {
 	return windows.NewLazySystemDLL(dll).NewProc(name)
 }
 
-func createFile(path string, access, share, disposition, flags uint32) (windows.Handle, error) {
+func createFile(path string, access, share, flags uint32) (windows.Handle, error) {
 	name, err := windows.UTF16PtrFromString(disk.Verbatim(path))
 	if err != nil {
 		return 0, err
 	}
-	return windows.CreateFile(name, access, share, nil, disposition, flags, 0)
+	return windows.CreateFile(name, access, share, nil, windows.OPEN_EXISTING, flags, 0)
 }
 
 // secured is anything that has a security descriptor.
@@ -89,7 +89,7 @@ func (win32) open(path string, edit bool) (object, error) {
 	if edit {
 		access |= windows.WRITE_DAC | windows.WRITE_OWNER
 	}
-	handle, err := createFile(path, access, shareAll, windows.OPEN_EXISTING, openItself)
+	handle, err := createFile(path, access, shareAll, openItself)
 	if errors.Is(err, windows.ERROR_NOT_READY) {
 		return nil, errOffline
 	} else if err != nil {
@@ -174,7 +174,7 @@ func (w win32) find(id fileID, hint string) (string, error) {
 		}
 	}
 	for _, place := range places {
-		volume, err := createFile(place, windows.FILE_READ_ATTRIBUTES, shareAll, windows.OPEN_EXISTING, windows.FILE_FLAG_BACKUP_SEMANTICS)
+		volume, err := createFile(place, windows.FILE_READ_ATTRIBUTES, shareAll, windows.FILE_FLAG_BACKUP_SEMANTICS)
 		if err != nil {
 			continue
 		}
@@ -231,6 +231,6 @@ func (win32) lock(dir string) (func(), error) {
 
 // pin keeps path from being renamed or deleted until the handle is closed.
 func pin(path string) (secured, error) {
-	handle, err := createFile(path, windows.FILE_READ_DATA|windows.READ_CONTROL, shareAll&^windows.FILE_SHARE_DELETE, windows.OPEN_EXISTING, openItself)
+	handle, err := createFile(path, windows.FILE_READ_DATA|windows.READ_CONTROL, shareAll&^windows.FILE_SHARE_DELETE, openItself)
 	return secured{handle, windows.SE_FILE_OBJECT}, err
 }

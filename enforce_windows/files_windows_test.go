@@ -96,8 +96,8 @@ func TestALongPathOpens(t *testing.T) {
 
 // tryLockLikeDSH makes DSH's calls, but does not wait.
 func tryLockLikeDSH(dir string) error {
-	handle, err := createFile(filepath.Join(os.TempDir(), lockName(dir)), windows.GENERIC_READ|windows.GENERIC_WRITE,
-		windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE, windows.OPEN_ALWAYS, 0)
+	handle, err := windows.CreateFile(windows.StringToUTF16Ptr(filepath.Join(os.TempDir(), lockName(dir))), windows.GENERIC_READ|windows.GENERIC_WRITE,
+		windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE, nil, windows.OPEN_ALWAYS, 0, 0)
 	if err != nil {
 		panic(err)
 	}

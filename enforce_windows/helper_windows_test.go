@@ -67,7 +67,7 @@ func helper(verb string, args []string) error {
 	case "trylock":
 		return tryLockLikeDSH(args[0])
 	case "write":
-		return os.WriteFile(args[0], []byte("written"), 0o600)
+		return os.WriteFile(args[0], []byte(args[len(args)-1]), 0o600)
 	case "write-temp":
 		return os.WriteFile(filepath.Join(os.TempDir(), "x"), nil, 0o600)
 	case "read":

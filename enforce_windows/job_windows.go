@@ -1,10 +1,7 @@
 package enforcewindows
 
 import (
-	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,21 +11,11 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/windows"
-
-	"github.com/paddock-sandbox/paddock/enforce"
-	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
 // A job holds a command and all that it starts. Windows ends them when paddock closes it or dies.
 type job struct {
 	handle windows.Handle
-	marker *os.File // tells other paddock processes of the job; Windows deletes it when it is closed
-}
-
-// A marker is the content of a job's file, whose name is the job's ID.
-type marker struct {
-	enforce.Sandbox
-	Writers []descriptor.SID `json:"writers"`
 }
 
 const (
@@ -37,7 +24,7 @@ const (
 	revokedStatus = 0xE0AD_D0C4
 )
 
-func (w win32) newJob(m marker) (*job, error) {
+func newJob(id string) (*job, error) {
 	user, err := windows.GetCurrentProcessToken().GetTokenUser()
 	if err != nil {
 		return nil, os.NewSyscallError("GetTokenInformation", err)
@@ -47,7 +34,6 @@ func (w win32) newJob(m marker) (*job, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("ConvertStringSecurityDescriptorToSecurityDescriptor", err)
 	}
-	id := rand.Text()
 	attributes := windows.SecurityAttributes{Length: uint32(unsafe.Sizeof(windows.SecurityAttributes{})), SecurityDescriptor: sd}
 	j := &job{}
 	if j.handle, err = windows.CreateJobObject(&attributes, windows.StringToUTF16Ptr(jobPrefix+id)); err != nil {
@@ -61,29 +47,20 @@ func (w win32) newJob(m marker) (*job, error) {
 		j.close()
 		return nil, os.NewSyscallError("SetInformationJobObject", err)
 	}
-	if err := j.announce(filepath.Join(w.jobDir, id), m); err != nil {
-		j.close()
-		return nil, err
-	}
 	return j, nil
 }
 
-func (j *job) announce(path string, m marker) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
+// openJob returns fs.ErrNotExist for a job that has ended.
+func openJob(id string) (*job, error) {
+	const query, terminate = 0x4, 0x8
+	handle, _, err := systemCall("kernel32.dll", "OpenJobObjectW").Call(query|terminate, 0, uintptr(unsafe.Pointer(windows.StringToUTF16Ptr(jobPrefix+id))))
+	if handle == 0 {
+		return nil, os.NewSyscallError("OpenJobObject", err)
 	}
-	handle, err := createFile(path, windows.GENERIC_WRITE|windows.DELETE, shareAll, windows.CREATE_NEW, windows.FILE_FLAG_DELETE_ON_CLOSE)
-	if err != nil {
-		return &fs.PathError{Op: "create", Path: path, Err: err}
-	}
-	j.marker = os.NewFile(uintptr(handle), path)
-	return json.NewEncoder(j.marker).Encode(m)
+	return &job{windows.Handle(handle)}, nil
 }
 
-func (j *job) close() {
-	_ = windows.CloseHandle(j.handle)
-	j.marker.Close()
-}
+func (j *job) close() { _ = windows.CloseHandle(j.handle) }
 
 // start makes the process, suspended, inside the job, so that there is no moment at which it could escape it.
 // It shares this console, as under a restricted token it cannot open one, and inherits only stdio.
@@ -200,65 +177,4 @@ func (j *job) end(status uint32) error {
 		}
 	}
 	return errors.New("its processes did not end within 30 seconds")
-}
-
-// eachJob calls visit for the running sandboxes.
-func (w win32) eachJob(visit func(*job, marker) error) error {
-	files, err := os.ReadDir(w.jobDir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, file := range files {
-		err = errors.Join(err, w.visitJob(file.Name(), visit))
-	}
-	return err
-}
-
-func (w win32) visitJob(id string, visit func(*job, marker) error) error {
-	const query, terminate = 0x4, 0x8
-	handle, _, err := systemCall("kernel32.dll", "OpenJobObjectW").Call(query|terminate, 0, uintptr(unsafe.Pointer(windows.StringToUTF16Ptr(jobPrefix+id))))
-	if handle == 0 && errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if handle == 0 {
-		return os.NewSyscallError("OpenJobObject", err)
-	}
-	j := &job{handle: windows.Handle(handle)}
-	defer j.close()
-	// A job that is empty has not finished its marker, or is done with it.
-	if live, err := j.processes(); err != nil || len(live) == 0 {
-		return err
-	}
-	path := filepath.Join(w.jobDir, id)
-	file, err := createFile(path, windows.GENERIC_READ, shareAll, windows.OPEN_EXISTING, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return j.end(revokedStatus) // its paddock has died, and only the handle above keeps it alive
-	} else if err != nil {
-		return &fs.PathError{Op: "open", Path: path, Err: err}
-	}
-	j.marker = os.NewFile(uintptr(file), path)
-	var m marker
-	if err := json.NewDecoder(j.marker).Decode(&m); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return visit(j, m)
-}
-
-func (w win32) endJobs(sid descriptor.SID) error {
-	return w.eachJob(func(j *job, m marker) error {
-		if sid != everyJob && !slices.Contains(m.Writers, sid) {
-			return nil
-		}
-		if err := j.end(revokedStatus); err != nil {
-			return fmt.Errorf("cannot end the sandbox of process %d: %w", m.PID, err)
-		}
-		return nil
-	})
-}
-
-func (w win32) sandboxes() (running []enforce.Sandbox, err error) {
-	err = w.eachJob(func(_ *job, m marker) error {
-		running = append(running, m.Sandbox)
-		return nil
-	})
-	return running, err
 }

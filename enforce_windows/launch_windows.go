@@ -82,7 +82,7 @@ func launch(ctx context.Context, cmd enforce.Command, j *job, token windows.Toke
 	case status == revokedStatus:
 		err = errRevoked
 	case ctx.Err() != nil:
-		err = ctx.Err()
+		err = context.Cause(ctx)
 	default:
 		reportLeftovers(j, cmd.Notify)
 	}

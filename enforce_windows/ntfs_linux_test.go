@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
@@ -270,8 +269,6 @@ func (n *ntfs) endJobs(sid descriptor.SID) error {
 	n.ended = append(n.ended, sid)
 	return nil
 }
-
-func (*ntfs) sandboxes() ([]enforce.Sandbox, error) { return nil, nil }
 
 func (h handle) stat() objectInfo {
 	return objectInfo{id: h.id, dir: h.children != nil, link: h.link, linked: h.linked}

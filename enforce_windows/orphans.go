@@ -19,6 +19,17 @@ type Orphan struct {
 	Own bool `json:"own,omitempty"`
 }
 
+func (o Orphan) String() string {
+	switch text := fmt.Sprintf("%s  %s", o.SID, o.Path); {
+	case o.Moved:
+		return text + "  (inherited where it used to be)"
+	case o.Own:
+		return text + "  (this workspace's own grant, which DSH may still use)"
+	default:
+		return text
+	}
+}
+
 // findOrphans lists the orphans in dir, parents first. ACEs that are inherited from an orphan go
 // with it, and are not listed.
 func (e editor) findOrphans(j journal, dir string) (found []Orphan, err error) {

@@ -31,7 +31,7 @@ func runInJob(w win32, writers []descriptor.SID, l enforce.Command) (int, error)
 	if !underWine() { // these tests write to folders that have no grant
 		token = 0
 	}
-	j, err := w.newJob(marker{Writers: writers})
+	j, err := w.announce(&marker{Writers: writers})
 	if err != nil {
 		return 0, err
 	}
@@ -219,9 +219,6 @@ func TestRevokingEndsOnlyTheJobsThatHeldTheGrant(t *testing.T) {
 		if !errors.Is(o.err, errRevoked) {
 			t.Errorf("got %+v", o)
 		}
-	}
-	if left := must(os.ReadDir(w.jobDir)); len(left) > 0 {
-		t.Errorf("markers are left: %v", left)
 	}
 }
 

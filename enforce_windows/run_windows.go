@@ -8,14 +8,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/windows"
 
 	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/enforce/guard"
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/disk"
 )
+
+// Name is what the command line and `status` call this backend.
+const Name = "native"
 
 // New returns the backend for a state folder. notify, which may be nil, gets the progress of long
 // edits and what else the user should be told.
@@ -23,7 +29,14 @@ func New(state string, notify func(message string)) *Backend {
 	if notify == nil {
 		notify = func(string) {}
 	}
-	return &Backend{state, editor{systemFor(state), notify}}
+	return &Backend{state: state, editor: editor{systemFor(state), notify}}
+}
+
+// EditOnly keeps the backend's edits, and so its fences, within dir. It is for a trial with a
+// ledger of its own, which must not touch the labels that the real ledger accounts for.
+func (b *Backend) EditOnly(dir string) (err error) {
+	b.only, err = disk.RealPath(dir)
+	return err
 }
 
 func systemFor(state string) win32 { return win32{filepath.Join(state, "running")} }
@@ -43,6 +56,13 @@ func (b *Backend) Run(ctx context.Context, cmd enforce.Command, provision func()
 }
 
 func (b *Backend) run(ctx context.Context, cmd enforce.Command, provision func() (*enforce.Plan, error), newToken func([]descriptor.SID) (windows.Token, error)) (int, error) {
+	if cmd.Notify == nil {
+		cmd.Notify = b.notify
+	}
+	// What a killed command left must go before the plan takes it for the user's.
+	if err := b.Settle(); err != nil {
+		cmd.Notify(err.Error())
+	}
 	plan, err := provision()
 	if err != nil {
 		return 0, err
@@ -53,15 +73,17 @@ func (b *Backend) run(ctx context.Context, cmd enforce.Command, provision func()
 	if err != nil {
 		return 0, err
 	}
-	sids := writers(plan)
-	token, err := newToken(sids)
+	token, err := newToken(writers(plan))
 	if err != nil {
 		return 0, err
 	}
 	defer token.Close()
-	j, err := systemFor(b.state).newJob(marker{Writers: sids, Sandbox: enforce.Sandbox{
-		PID: os.Getpid(), Workspace: plan.Workspace, Policy: plan.Policy.File, Backend: "windows", Program: cmd.Args[0], Started: time.Now(),
-	}})
+	g := guard.New(plan, cmd.Notify)
+	g.LinksPinned = true
+	m := &marker{Mode: plan.Mode, Writers: writers(plan), Guard: g.Baseline, Sandbox: enforce.Sandbox{
+		PID: os.Getpid(), Workspace: plan.Workspace, Policy: plan.Policy.File, Backend: Name, Program: cmd.Args[0], Started: time.Now(),
+	}}
+	j, err := systemFor(b.state).announce(m)
 	if err != nil {
 		return 0, err
 	}
@@ -69,15 +91,39 @@ func (b *Backend) run(ctx context.Context, cmd enforce.Command, provision func()
 
 	// The plan moves TMP and TEMP only if they are set, and Windows falls back to a folder that is not writable.
 	cmd.Dir, cmd.Env = cmp.Or(cmd.Dir, plan.Workspace), plan.Environ(append([]string{"TMP=.", "TEMP=."}, cmd.Env...))
-	if cmd.Notify == nil {
-		cmd.Notify = b.notify
-	}
-	// Once the process exists, any revocation ends it. This catches one that came just before.
-	return launch(ctx, cmd, j, token, func() error {
-		quiet := &Backend{b.state, editor{b.sys, func(string) {}}}
-		_, err := enforce.Reconciler{State: b.state, Backend: quiet}.Ensure(plan)
+	ctx, stop := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	status, err := launch(ctx, cmd, j, token, func() error {
+		// Now that the process exists, any revocation ends it. This catches one that came just before.
+		quiet := *b
+		quiet.notify = func(string) {}
+		_, err := enforce.Reconciler{State: b.state, Backend: &quiet}.Ensure(plan)
+		watcher.Go(func() { stop(patrol(ctx, g)) })
 		return err
 	})
+	stop(nil)
+	watcher.Wait()
+	g.Reset()
+	if _, unfinished := g.Check(); unfinished != nil {
+		cmd.Notify(unfinished.Error()) // the marker stays, so the next command checks again
+	} else {
+		_ = os.Remove(m.file)
+	}
+	return status, err
+}
+
+// patrol has the guard look for new protected files until ctx ends or the guard gives up.
+func patrol(ctx context.Context, g *guard.Guard) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(500 * time.Millisecond):
+			if _, err := g.Check(); err != nil {
+				return err
+			}
+		}
+	}
 }
 
 // hold pins what the plan's labels cannot keep in place.

@@ -128,3 +128,36 @@ func TestTheFoldersAboveAFenceCannotBeRenamedDuringACommand(t *testing.T) {
 		t.Errorf("afterwards: %v", err)
 	}
 }
+
+func TestAProtectedFileThatACommandCreatesIsQuarantined(t *testing.T) {
+	r := newRig(t, "{}", `Work Space\.git\HEAD`, `Work Space\.git\objects\`, `Work Space\.git\refs\`, `Work Space\.claude\`)
+	for name, stays := range map[string]bool{`.git\COMMONDIR`: false, `.claude\settings.json`: false, `notes.txt`: true} {
+		_, end := r.start(t.Context(), "", "write", name, `{"hooks": 1}`)
+		o := end()
+		if _, err := os.Stat(r.work + `\` + name); (err == nil) != stays || o.err != nil || o.status != 0 {
+			t.Errorf("%s: %v; %+v", name, err, o)
+		}
+	}
+	if kept, markers := must(os.ReadDir(r.backend.state+`\quarantine`)), must(os.ReadDir(r.backend.state+`\running`)); len(kept) != 2 || len(markers) > 0 {
+		t.Errorf("the quarantine has %v, and the markers %v are left", kept, markers)
+	}
+}
+
+func TestTheCheckThatAKilledPaddockMissedIsMadeLater(t *testing.T) {
+	r := newRig(t, "{}")
+	m := &marker{Sandbox: enforce.Sandbox{Workspace: r.work, Policy: r.root + `\policy.yaml`}}
+	j := must(systemFor(r.backend.state).announce(m))
+	planted := r.work + `\.mcp.json`
+	if err := errors.Join(os.WriteFile(planted, []byte(`{"mcpServers": 1}`), 0o600), r.backend.Settle()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(planted); err != nil {
+		t.Errorf("while its sandbox runs: %v", err)
+	}
+	j.close()
+	err := r.backend.Settle()
+	_, plantedErr := os.Stat(planted)
+	if _, markerErr := os.Stat(m.file); err != nil || plantedErr == nil || markerErr == nil || len(must(r.backend.Sandboxes())) > 0 {
+		t.Errorf("got %v; the file: %v; the marker: %v", err, plantedErr, markerErr)
+	}
+}

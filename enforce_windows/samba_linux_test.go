@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
 )
 
 type sambaView struct {
@@ -23,7 +24,9 @@ type sambaView struct {
 
 func startSamba(t *testing.T) (ask func(request map[string]any) sambaView) {
 	const python = "/usr/bin/python3" // Debian's, which has its modules
-	need(t, exec.Command(python, "-c", "import samba").Run() == nil, "python3-samba")
+	if exec.Command(python, "-c", "import samba").Run() != nil {
+		sandboxtest.Need(t, "python3-samba")
+	}
 	samba := exec.Command(python, "testdata/samba_oracle.py")
 	samba.Stderr = os.Stderr
 	in, inErr := samba.StdinPipe()

@@ -63,8 +63,8 @@ func TestEverySpellingOfAFencedFileIsFenced(t *testing.T) {
 		`\\?\`+file, `\\.\`+file, `\??\`+file, `//?/`+filepath.ToSlash(file),
 		s.root+`\Secret Papers.\contract.txt`, s.root+`\Secret Papers::$INDEX_ALLOCATION\contract.txt`,
 		s.work+`\missing\..\..\Secret Papers\new.txt`,
-		s.work+`\.ENV`, s.work+`\.env. .`, s.work+`\.env::$DATA`, s.work+`\.env:stream`)
-	s.expect(scope, policy.Writable, s.work+`\MAIN.GO`, s.work+`\main.go:Zone.Identifier`, s.work+`\*.go`)
+		s.root+`\Secret Papers\...`, s.work+`\.ENV`, s.work+`\.env. .`, s.work+`\.env::$DATA`, s.work+`\.env:stream`)
+	s.expect(scope, policy.Writable, s.work+`\MAIN.GO`, s.work+`\main.go:Zone.Identifier`, s.work+`\*.go`, s.work+`\...`)
 	s.expect(scope, policy.Readable, s.work+`\.mcp.json.`, s.work+`\.MCP.json::$DATA`, s.work+` 2\file`, `\\.\NUL`)
 }
 
@@ -139,7 +139,7 @@ func TestPathsThatCannotBeTracedAreRefused(t *testing.T) {
 	scope, rest := s.scope("{}"), s.work[2:]
 	for _, path := range []string{
 		`\\localhost\C$` + rest, `\\?\UNC\127.0.0.1\Users\x`, `//LOCALHOST/Users/x`,
-		`\\?\GLOBALROOT\Device\HarddiskVolume1` + rest, `\\.\HarddiskVolume1` + rest, s.work + `\...\x`, s.work + `\:stream`,
+		`\\?\GLOBALROOT\Device\HarddiskVolume1` + rest, `\\.\HarddiskVolume1` + rest,
 	} {
 		if a, err := scope.Access(path); err == nil {
 			t.Errorf("%s was judged as %s", path, a.Path)

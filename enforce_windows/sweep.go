@@ -74,7 +74,8 @@ func (s *sweep) visit(path string, parent descriptor.Descriptor, floor level) er
 	}
 	// A file with several names inherits from whichever parent was edited last.
 	open := floor > writable && !info.link && (!withholds(d.Labels, floor, info.dir) || floor == fenced && info.linked)
-	if open && !s.taken[r] {
+	intended := r != nil && r.Path == path && explicitLevel(d) == s.layout.goal(r).level // as another workspace's scratch space is
+	if open && !intended && !s.taken[r] {
 		r = s.journal.add(path, info)
 		s.missed, s.seen[r], s.taken[r] = append(s.missed, r), d, true
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
@@ -25,11 +24,7 @@ type system interface {
 	lock(dir string) (unlock func(), err error)
 	// endJobs ends the running sandboxes that write as sid, and waits until they are gone.
 	endJobs(sid descriptor.SID) error
-	sandboxes() ([]enforce.Sandbox, error)
 }
-
-// everyJob, given to endJobs, ends all sandboxes.
-const everyJob = descriptor.Everyone
 
 // An object is an open file or directory.
 type object interface {

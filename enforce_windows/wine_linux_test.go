@@ -1,7 +1,6 @@
 package enforcewindows
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -9,23 +8,18 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-)
 
-func need(t *testing.T, present bool, what string) {
-	if !present && os.Getenv("CI") != "" {
-		t.Fatal("missing " + what)
-	} else if !present {
-		t.Skip("missing " + what)
-	}
-}
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
+)
 
 // TestUnderWine runs this package's Windows tests, with the real paddock.exe, in a Wine prefix of their own.
 func TestUnderWine(t *testing.T) {
 	const wine, server = "/usr/lib/wine/wine64", "/usr/lib/wine/wineserver64" // Debian's
-	cache, _ := os.UserCacheDir()
-	forwarder, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("PADDOCK_TOOLS"), cache+"/paddock-tools"), "wine", "bcryptprimitives.dll"))
-	_, wineErr := os.Stat(wine)
-	need(t, err == nil && wineErr == nil, "Wine")
+	sandboxtest.Need(t, wine)
+	forwarder, err := os.ReadFile(sandboxtest.Need(t, filepath.Join(sandboxtest.Tools(), "wine", "bcryptprimitives.dll")))
+	if err != nil {
+		t.Fatal(err)
+	}
 
 	prefix := t.TempDir()
 	drive := filepath.Join(prefix, "drive_c")
@@ -48,8 +42,8 @@ func TestUnderWine(t *testing.T) {
 		}
 	}
 	build := append(os.Environ(), "GOOS=windows", "GOARCH=amd64", "CGO_ENABLED=0")
-	prepare(build, "go", "test", "-c", "-vet=off", "-o", prefix+"/tests.exe")
-	//BUILD
+	prepare(build, "go", "test", "-c", "-vet=off", "-o", drive+"/tests.exe")
+	prepare(build, "go", "build", "-buildvcs=false", "-o", drive+"/paddock.exe", "../cmd/paddock")
 
 	env := []string{
 		"WINEPREFIX=" + prefix, "HOME=" + prefix, "PATH=/usr/bin:/bin", "LC_ALL=C.UTF-8", "WINEDEBUG=-all",
@@ -62,12 +56,11 @@ func TestUnderWine(t *testing.T) {
 		_, _ = run(env, server, "--wait")
 	})
 	prepare(env, wine, "wineboot", "--init")
-	err = os.WriteFile(drive+"/windows/system32/bcryptprimitives.dll", forwarder, 0o600)
-	if err = errors.Join(err, os.Rename(prefix+"/tests.exe", drive+"/tests.exe") /*MOVE*/); err != nil {
+	if err := os.WriteFile(drive+"/windows/system32/bcryptprimitives.dll", forwarder, 0o600); err != nil {
 		t.Fatal(err)
 	}
 
-	out, err := run(env, wine, `C:\tests.exe`, "-test.v", "-test.short", "-test.timeout=15m")
+	out, err := run(env, wine, `C:\tests.exe`, "-test.v", "-test.timeout=15m")
 	results := regexp.MustCompile(`(?ms)^=== RUN   (\w+)\r?$(.*?)^--- (PASS|FAIL|SKIP)`).FindAllStringSubmatch(out, -1)
 	for _, result := range results {
 		t.Run(result[1], func(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -31,3 +32,10 @@ func bwrapArgs(plan *enforce.Plan) ([]string, error) { return enforcelinux.Bwrap
 
 // gaps says what this system cannot enforce in full.
 func gaps() []string { return enforcelinux.Gaps() }
+
+// refusal is nil because Linux can enforce every plan.
+func refusal(*enforce.Plan) error { return nil }
+
+func (*options) revokeOrphans(string, bool) error {
+	return errors.New("--orphans is for Windows; on Linux a grant leaves nothing on disk")
+}

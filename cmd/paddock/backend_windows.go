@@ -2,19 +2,45 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/enforce"
+	enforcewindows "github.com/paddock-sandbox/paddock/enforce_windows"
 )
 
-var backends []string
+// Cobra would otherwise list every process at each start, to learn whether Explorer is the parent.
+func init() { cobra.MousetrapHelpText = "" }
 
-func newBackend(string, string) (enforce.Backend, error) {
-	return nil, errors.New("this paddock has no backend for Windows")
+var backends = []string{enforcewindows.Name}
+
+func newBackend(name, state string) (enforce.Backend, error) {
+	if name != "auto" && name != enforcewindows.Name {
+		return nil, fmt.Errorf("there is no backend %q on Windows; use auto", name)
+	}
+	return enforcewindows.New(state, notify), nil
 }
 
-func forwardSignals() <-chan os.Signal { return nil }
+// forwardSignals keeps paddock alive through Ctrl-C, which is the command's to handle, and through the closing of the console.
+func forwardSignals() <-chan os.Signal {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	return signals
+}
 
 func bwrapArgs(*enforce.Plan) ([]string, error) { return nil, errors.New("bwrap is for Linux only") }
 
-func gaps() []string { return nil }
+func refusal(plan *enforce.Plan) error { return enforcewindows.Refusal(plan) }
+
+// gaps says what this system cannot enforce in full.
+func gaps() []string {
+	return []string{
+		"Windows enforcement has not yet run on real Windows in paddock's own tests; rely on no more than the checks above show",
+		"a fenced file that appears or is replaced is labelled by the next run or apply, and not during a command",
+		"the sandbox's token does not govern the network, shares, or volumes without ACLs",
+	}
+}

@@ -17,7 +17,7 @@ func doctorCommand(o *options) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			findings := slices.Concat(
-				doctor.Policy(o.policy, cmp.Or(o.workspace, ".")),
+				doctor.Policy(o.policy, cmp.Or(o.workspace, "."), refusal),
 				doctor.Backends(cmd.Context(), backends, newBackend),
 				doctor.Warnings("kernel", gaps()),
 				o.wiring(),

@@ -7,13 +7,18 @@ import (
 )
 
 func revokeCommand(o *options) *cobra.Command {
-	var all bool
+	var all, yes bool
+	var orphans string
 	cmd := &cobra.Command{
-		Use:   "revoke --all",
+		Use:   "revoke --all | --orphans DIR",
 		Short: "Take every standing grant back, before removing paddock",
-		Long:  "Stop the running sandboxes and take back every grant. The policy is not changed, so the next run or apply grants again.",
-		Args:  cobra.NoArgs,
+		Long: "Stop the running sandboxes and take back every grant. The policy is not changed, so the next run or apply grants again.\n\n" +
+			"With --orphans, on Windows, list the ACEs for workspace SIDs that the ledger does not know, and remove them once you confirm.",
+		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			if orphans != "" {
+				return o.revokeOrphans(orphans, yes)
+			}
 			if !all {
 				return errors.New("use `paddock revoke --all` for every grant, or `paddock untrust DIR` for one")
 			}
@@ -30,5 +35,8 @@ func revokeCommand(o *options) *cobra.Command {
 	}
 	o.jsonFlag(cmd)
 	cmd.Flags().BoolVar(&all, "all", false, "every grant, of every workspace and policy")
+	cmd.Flags().StringVar(&orphans, "orphans", "", "the ACEs in and below this `directory` that the ledger does not know (Windows)")
+	cmd.Flags().BoolVar(&yes, "yes", false, "remove the orphans without asking")
+	cmd.MarkFlagsMutuallyExclusive("all", "orphans")
 	return cmd
 }

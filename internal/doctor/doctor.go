@@ -39,7 +39,8 @@ func Warnings(subject string, texts []string) (findings []Finding) {
 }
 
 // Policy checks the user's policy and ledger, and what the policy means for a workspace.
-func Policy(file, workspace string) []Finding {
+// refusal names what this system cannot enforce in a plan.
+func Policy(file, workspace string, refusal func(*enforce.Plan) error) []Finding {
 	const subject = "policy"
 	p, err := policy.Load(file)
 	if err != nil {
@@ -58,6 +59,9 @@ func Policy(file, workspace string) []Finding {
 	case err != nil:
 		return append(findings, Finding{subject, Failed, err.Error()})
 	default:
+		if err := refusal(plan); err != nil {
+			findings = append(findings, Finding{subject, Failed, err.Error()})
+		}
 		return append(findings, Warnings(subject, slices.Concat(plan.Notices, plan.Tracked()))...)
 	}
 }

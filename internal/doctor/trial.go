@@ -58,10 +58,11 @@ var whileTrusted = []check{
 	{"read", "workspace/sub/.env", false, "a read of a fenced file is refused"},
 	{"list", "vault", false, "a listing of a fenced folder is refused"},
 	{"write", "workspace/.mcp.json", false, "a write to a protected file is refused"},
+	{"delete", "workspace/.mcp.json", false, "a delete of a protected file is refused"},
+	{"rename", "workspace/sub", false, "a rename of the folder above a fenced file is refused"},
 }
 
 var onLinux = []check{
-	{"rename", "workspace/sub", false, "a rename of the folder above a fenced file is refused"},
 	{"connect", "other/socket", false, "a connection to a host socket is refused"},
 }
 
@@ -75,7 +76,10 @@ type trial struct {
 
 func tryBackend(ctx context.Context, name string, newBackend NewBackend) ([]Finding, error) {
 	// A sandbox has a /tmp of its own, so a refusal there would show nothing.
-	root, err := os.MkdirTemp("/var/tmp", "paddock-doctor-")
+	root, err := "", errors.ErrUnsupported
+	if runtime.GOOS == "linux" {
+		root, err = os.MkdirTemp("/var/tmp", "paddock-doctor-")
+	}
 	if err != nil {
 		root, err = os.MkdirTemp("", "paddock-doctor-")
 	}
@@ -86,6 +90,12 @@ func tryBackend(ctx context.Context, name string, newBackend NewBackend) ([]Find
 	t := trial{root: root, reconciler: enforce.Reconciler{State: filepath.Join(root, "state")}}
 	if t.reconciler.Backend, err = newBackend(name, t.reconciler.State); err != nil {
 		return nil, err
+	}
+	// A backend whose fences stand on disk must leave the user's own files to the user's own ledger.
+	if editor, ok := t.reconciler.Backend.(interface{ EditOnly(dir string) error }); ok {
+		if err := editor.EditOnly(root); err != nil {
+			return nil, err
+		}
 	}
 	for _, file := range []string{"workspace/sub/.env", "workspace/.mcp.json", "trusted/file", "other/file", "vault/file"} {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(t.path(file)), 0o700), os.WriteFile(t.path(file), []byte("{}\n"), 0o600)); err != nil {
