@@ -137,6 +137,7 @@ func (r Reconciler) reconcile(thorough bool, choose func(*Ledger) ([]target, err
 	if r.Record != nil && !c.Empty() {
 		r.Record(c)
 	}
+	ledger.forget(targets, c.Revoke)
 	return c, errors.Join(unplanned, unsettled, unmet, record())
 }
 
@@ -146,19 +147,26 @@ func setState(entries []Entry, state State) {
 	}
 }
 
-// register notes the targets' policy files. It forgets a workspace that has no plan once nothing stands for it.
+// register notes the targets' policy files.
 func (l *Ledger) register(targets []target) {
-	standing := map[string]bool{}
-	for _, e := range slices.Concat(l.Entries, l.Unmet) {
-		standing[e.Workspace] = true
+	for _, t := range targets {
+		if t.plan != nil {
+			l.Workspaces[storable(t.workspace)] = storable(t.plan.Policy.File)
+		}
+	}
+}
+
+// forget drops the targets that have no plan, once nothing is left to take back for them.
+func (l *Ledger) forget(targets []target, revoked []Entry) {
+	left := map[string]bool{}
+	for _, e := range slices.Concat(revoked, l.Unmet) {
+		left[e.Workspace] = left[e.Workspace] || e.State != ""
 	}
 	for _, workspace := range l.Journal.Workspaces {
-		standing[workspace] = true
+		left[workspace] = true
 	}
 	for _, t := range targets {
-		if workspace := storable(t.workspace); t.plan != nil {
-			l.Workspaces[workspace] = storable(t.plan.Policy.File)
-		} else if !standing[workspace] {
+		if workspace := storable(t.workspace); t.plan == nil && !left[workspace] {
 			delete(l.Workspaces, workspace)
 		}
 	}
