@@ -16,7 +16,7 @@ conda = @[ -d "$(PADDOCK_TOOLS)/$(1)/bin" ] || micromamba create -q -y -p "$(PAD
 
 include $(wildcard mk/*.mk)
 
-.PHONY: build install test tools lint
+.PHONY: build install test tools lint bench
 
 build:
 	go build -trimpath -o bin/paddock ./cmd/paddock
@@ -28,6 +28,12 @@ tools: $(TEST_TOOLS)
 
 test: tools
 	go test -count=1 -timeout 40m ./...
+
+# The peers run in a network namespace that has only loopback.
+BENCH ?= .
+bench: linux-tools bench-tools
+	go mod download
+	bwrap --dev-bind / / --unshare-net go test -timeout 60m -run '^$$' -bench '$(BENCH)' ./internal/bench
 
 GOLANGCI := $(PADDOCK_TOOLS)/golangci-lint-2.12.2/bin/golangci-lint
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -44,10 +43,7 @@ func medianMs(times []time.Duration) float64 {
 
 // BenchmarkCheckOnce starts `paddock check` and `codex execpolicy check` in turn, so both meet the same load.
 func BenchmarkCheckOnce(b *testing.B) {
-	found, _ := filepath.Glob(filepath.Join(sandboxtest.Tools(), "peers/codex-*/node_modules/@openai/codex-linux-*/vendor/*/bin/codex"))
-	if len(found) == 0 {
-		b.Skip("Codex is missing; `make bench-tools` installs it")
-	}
+	codex := peer(b, codexProgram)
 	for _, count := range []int{10, 1000} {
 		b.Run(fmt.Sprint("rules=", count), func(b *testing.B) {
 			f := withRules(b, count)
@@ -64,7 +60,7 @@ func BenchmarkCheckOnce(b *testing.B) {
 			var ours, theirs []time.Duration
 			for b.Loop() {
 				ours = append(ours, timed(f.Command("paddock", "check"), `"decision":"ask"`))
-				theirs = append(theirs, timed(f.Command(found[0], "execpolicy", "check", "-r", f.Path("codex.rules"), "git", "push", "origin", "main"), `"decision":"prompt"`))
+				theirs = append(theirs, timed(f.Command(codex, "execpolicy", "check", "-r", f.Path("codex.rules"), "git", "push", "origin", "main"), `"decision":"prompt"`))
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(medianMs(ours), "paddock-ms")
@@ -100,15 +96,9 @@ func BenchmarkCheckStream(b *testing.B) {
 					}
 					calls++
 				}
-				status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-				f.Must(err)
-				_, peak, _ := strings.Cut(string(status), "VmHWM:")
-				var kilobytes float64
-				_, err = fmt.Sscan(peak, &kilobytes)
-				f.Must(err)
+				b.ReportMetric(peakMB(f, cmd.Process.Pid), "peak-MB")
 				f.Must(requests.Close())
 				f.Must(cmd.Wait())
-				b.ReportMetric(kilobytes/1000, "peak-MB")
 				b.ReportMetric(float64((cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Microseconds())/float64(calls), "cpu-µs/op")
 			})
 		}

@@ -1,4 +1,2 @@
-// Package bench measures the paddock program beside its peers, in one run:
-//
-//	make bench-tools && go test -run '^$' -bench . ./internal/bench
+// Package bench measures the paddock program beside its peers, in one run: `make bench`.
 package bench
