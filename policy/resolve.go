@@ -116,7 +116,7 @@ type lookup struct {
 func (s *Scope) lstat(path string) (disk.Info, error) {
 	l, ok := s.seen[path]
 	if !ok {
-		l.info, l.err = disk.Lstat(path)
+		l.info, l.err = s.look(path)
 		s.seen[path] = l
 	}
 	return l.info, l.err

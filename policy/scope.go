@@ -27,6 +27,7 @@ type Scope struct {
 	home               string // with every link resolved
 	anchored, floating node
 	seen               map[string]lookup
+	absences           map[string]*absences
 	exposed            map[string]bool
 	links              []Link           // on the way to fenced and locked paths
 	refused            map[*Rule]string // why a rule that widens access is not followed
@@ -77,7 +78,7 @@ func (p *Policy) bare(workspace string, mode Mode) (*Scope, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scope{Policy: p, Mode: mode, seen: make(map[string]lookup, 64), refused: map[*Rule]string{}, protected: map[string]bool{}}
+	s := &Scope{Policy: p, Mode: mode, seen: make(map[string]lookup, 100), absences: map[string]*absences{}, refused: map[*Rule]string{}, protected: map[string]bool{}}
 	s.home, _ = s.Resolve(p.Dirs.Home)
 	s.Workspace, _ = s.Resolve(workspace)
 	state, _ := s.Resolve(p.Dirs.State)
@@ -119,7 +120,7 @@ func (s *Scope) Applies(r *Rule) bool {
 
 func (s *Scope) addFences() {
 	p := s.Policy
-	for _, r := range slices.Concat(credentials(p.Dirs), p.NoRead, p.DeniedRoots) {
+	for _, r := range slices.Concat(p.memory.credentials(), p.NoRead, p.DeniedRoots) {
 		s.narrow(r, fences)
 		for _, except := range r.Except {
 			s.widen(except, mark{effect: excepts, rule: r})

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -125,7 +126,7 @@ func (l Log) Add(entries ...Entry) error {
 }
 
 func (l Log) append(lines []byte) error {
-	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
+	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE | syscall.O_NONBLOCK // which spares Go four system calls
 	file, err := os.OpenFile(l.path, flags, 0o600)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = os.MkdirAll(filepath.Dir(l.path), 0o700); err == nil {

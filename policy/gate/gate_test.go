@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/gate"
@@ -76,6 +77,17 @@ func TestEveryToolMeetsTheFence(t *testing.T) {
 			f.expect(g, want, req)
 		}
 	}
+}
+
+func TestAStoreThatBecomesALinkIsFencedAtOnce(t *testing.T) {
+	f := newFixture(t)
+	g, read := f.gate("{}"), f.call("read", "file_path", "../outside/o.txt")
+	time.Sleep(100 * time.Millisecond) // so that what the home directory lacks is remembered
+	f.expect(g, policy.Delegate, read)
+	f.must(os.Symlink(f.path("outside"), f.path("home/.kube")))
+	f.expect(g, policy.Deny, read)
+	time.Sleep(100 * time.Millisecond)
+	f.expect(g, policy.Deny, read)
 }
 
 func TestDeniedRootsCanBeLeftOpenToOneKindOfReader(t *testing.T) {
