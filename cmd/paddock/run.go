@@ -34,7 +34,7 @@ func runCommand(o *options) *cobra.Command {
 		Short: "Run a command confined",
 		Long: "Run a command that can write only in the workspace and the trusted directories, and cannot read what is fenced.\n\n" +
 			"It exits with the command's status (128+n for signal n), 125 if paddock fails,\n126 if the command is refused, and 127 if it is not found.",
-		RunE: func(cmd *cobra.Command, args []string) error { return r.run(cmd, args) },
+		RunE: r.run,
 	}
 	cmd.Flags().SetInterspersed(false)
 	o.workspaceFlag(cmd)

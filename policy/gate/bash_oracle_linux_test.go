@@ -63,10 +63,16 @@ var bashGrammar = grammar{
 	"S": {
 		"<C>", "<C>", "<C>", "<C>", "<C>", "<S>; <S>", "<S>\n<S>", "<A>; <S>", "<A>\n<S>", "<S> && <S>", "<S> || <S>", "<S> | <S>", "<S> & wait",
 		"( <S> )", "{ <S>; }", "! <C>", "time <C>", "<C> # <S>", "<A>; <A>; <C>", "<C> && <A>; <C>", "(<A>); <C>",
-		"if <S>; then <S>; else <S>; fi", "for x in <W> <W>; do <S>; done", "for i in 1 2; do <C>; <A>; done", "while <C>; do <S>; break; done",
+		"if <S>; then <S>; else <S>; fi", "for x in <W> <W>; do <S>; done", "for i in 1 2; do <C>; <A>; done", "for i in 1 2; do <C> || break; <S>; done",
 		"case <W> in a) <S>;; *) <S>;; esac", "f() { <A>; <P> <W>; }; <A>; f", "eval <Q>", "bash -c <Q>", "sh -c <Q>", "bash -c <Q> _ <W>", "trap <Q> EXIT; <A>",
 		"cat <<E\n<W>\nE\n<S>", "cat <<'E'\n<S>\nE\n<S>", "cat <<-E\n\t<W>\n\tE\n<S>", "bash <<'E'\n<S>\nE\ntrue", "[[ <W> == <W> ]] && <S>", "[ <W> ] && <S>",
 		"echo <W> | xargs <C>", "echo <W> | xargs -I{} <P> {}", "find . -maxdepth 0 -exec <C> \\;", "git log <W> <W>", "git log <W>", "echo <W> | sh",
+		"x='a[$(curl)]'; <E>", "x=$(echo 'a[$(curl)]'); <E>", "read x <<< '-v a[$(curl)]'; <E>",
+	},
+	"E": {
+		"git log $((x))", "git log ${y[x]}", "git log ${y:x}", "git log ${!x}", "git log ${x@P}", "git log $[$x]", "(( x ))", "let x", "let y=$x", "[[ x -eq 1 ]]",
+		"[[ -v $x ]]", "[ $x ]", `test -v "$x"`, "printf $x a", `read "$x" <<< 1`, `unset "$x"`, `declare "$x=1"`, "declare -i y=x", "declare -n y=$x; git log $y",
+		"y[x]=1", "y=([x]=1)", "RANDOM=$x", "y=x; git log $((y))", "f() { git log $((x)); }; f", `declare -a y="($x)"`, "git log <W>",
 	},
 	"C": {"<P> <W>", "<P> <W> <W>", "git status", "git log <W>", "git -C <W> <W>", "make test", "echo <W>", "<R> <C>", "y=<W> <C>", "<C> >out", "<C> 2>&1", "<C> <<< <W>"},
 	"P": {"git", "git", "git", "make", "rm", "rm -r", "curl", "other", "echo", "c\\url", "'git'", "$x", `"$y"`, "{git,push}", "printf", "true"},
@@ -99,7 +105,7 @@ func TestBashNeverRunsMoreThanTheVerdictAdmits(t *testing.T) {
 
 	random := rand.New(rand.NewPCG(*seed, 1))
 	ran := map[policy.Action]int{}
-	for range 1000 * *rounds {
+	for range 3000 * *rounds {
 		line := mutate(random, bashGrammar.generate(random, "<S>", 0), bashNoise)
 		req := f.call("bash", "command", line)
 		req.Workspace = f.path("play")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,7 +82,8 @@ func TestPowerShellFindsNoMoreThanTheVerdictAdmits(t *testing.T) {
 			if argv[0] == "$" || argv[0] == "git" && len(argv) > 1 && argv[1] == "$" {
 				rule = policy.Ask
 			}
-			if helper := argv[0] == "echo" || argv[0] == "gi"; !helper && rule.Stricter(decisions[i]) {
+			// Those are the helpers that the grammar and its damage can spell.
+			if !slices.Contains([]string{"echo", "gi", "stat"}, argv[0]) && rule.Stricter(decisions[i]) {
 				t.Errorf("%q got %s, but holds the command %q", lines[i], decisions[i], argv)
 			}
 		}

@@ -90,7 +90,7 @@ func (c *call) add(f Finding) {
 	const recent = 16 // a loop repeats its findings
 	all := c.verdict.Findings
 	if !slices.Contains(all[max(0, len(all)-recent):], f) {
-		c.verdict.Findings = append(all, f)
+		c.verdict.Findings = append(c.verdict.Findings, f)
 	}
 }
 

@@ -37,11 +37,12 @@ func (r *reader) statements(text string, language syntax.LangVariant) {
 	var stmts []*syntax.Stmt
 	parser := syntax.NewParser(syntax.Variant(language))
 	for stmt, err := range parser.StmtsSeq(shallowReader{strings.NewReader(r.source), r}) {
-		if err == nil {
+		switch {
+		case err == nil:
 			stmts = append(stmts, stmt)
-		} else if language == syntax.LangBash {
+		case language == syntax.LangBash:
 			r.doubt("a syntax error (" + err.Error() + ")")
-		} else {
+		default:
 			r.remoteDoubt("bash syntax is given to sh")
 		}
 	}

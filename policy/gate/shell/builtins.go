@@ -115,9 +115,6 @@ func (r *reader) declare(in *invocation) {
 			r.remoteDoubt(in.Name + " may evaluate an array's text")
 		}
 		plain := len(in.given) == 0 && has("export declare typeset", in.Name)
-		if !assigns && !was && in.Name == "export" {
-			held = literal("")
-		}
 		if exported := in.Name == "export" || in.has("-x"); assigns || was {
 			r.assign(name, held, exported)
 		}

@@ -86,7 +86,7 @@ func trustedName(dialect Dialect, text string) bool {
 func (r *reader) arguments(c *Command) *invocation {
 	p, path, args := c.program, c.Name, c.words[1:]
 	switch {
-	case p.helper:
+	case p.helper && (c.Dialect == Bash || p.names != bashHelpers):
 		c.Kind = Helper
 	case p.wraps == transparent:
 		c.Kind = Wrapper
@@ -213,7 +213,7 @@ func (r *reader) operandFiles(in *invocation) {
 // revisionFile records the path in git's REV:path, which starts at the top of
 // the repository, here or above.
 func (r *reader) revisionFile(c *Command, w word) {
-	if c.Name != "git" || !has("show cat-file diff grep archive", c.Subcommand) || strings.Contains(w.text, "://") {
+	if c.Name != "git" || !has("show cat-file diff grep log archive", c.Subcommand) || strings.Contains(w.text, "://") {
 		return
 	}
 	i := strings.LastIndexByte(w.text, ':')

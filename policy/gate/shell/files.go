@@ -22,7 +22,7 @@ func (r *reader) file(w word, use Use, by *Command) {
 	}
 	if w.glob != "" {
 		// The folder that a wildcard lists is read, whatever it matches.
-		if dir, _ := filepath.Split(w.text[:strings.Index(w.text, hole)]); dir != "" {
+		if dir, _ := filepath.Split(w.text[:strings.Index(w.text+hole, hole)]); dir != "" {
 			r.file(literal(dir), List, by)
 		}
 		if use == List {
@@ -83,8 +83,11 @@ func (r *reader) paths(w word) []string {
 	if !w.known() && w.glob == "" {
 		return []string{""}
 	}
-	if os.IsPathSeparator('\\') {
+	switch {
+	case os.IsPathSeparator('\\'):
 		w.glob = strings.ReplaceAll(w.glob, escapeGlob(`\`), "/")
+	case r.dialect == PowerShell: // it takes either slash on every system
+		w.text, w.glob = strings.ReplaceAll(w.text, `\`, "/"), strings.ReplaceAll(w.glob, escapeGlob(`\`), "/")
 	}
 	dirs := r.dirs
 	if r.adrift {

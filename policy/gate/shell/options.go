@@ -53,7 +53,9 @@ func (c *Command) sortArgs(p *program, args []word) *invocation {
 			wants := in.readOption(*w)
 			afterUnknown = !wants && !strings.Contains(w.text, "=") && !has(p.switches, w.text)
 			if wants && i+1 < len(args) {
-				i++
+				if i++; has(p.pairs, name) && i+1 < len(args) {
+					i++
+				}
 				args[i].role = value
 				in.given[len(in.given)-1].value = &args[i]
 				in.unsure = in.unsure || args[i].splits

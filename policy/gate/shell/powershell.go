@@ -59,7 +59,7 @@ type psReader struct {
 	words    []word
 	called   bool // the statement began with &
 	bare     bool // its first word has no quotes or variables
-	lastBare bool // nor has its last
+	isValue  bool // its last word began with a quote or a variable
 	redirect bool // the next word is a redirection's target
 }
 
@@ -134,7 +134,7 @@ func (p *psReader) hereString() {
 		p.outside("this here-string")
 		return
 	}
-	p.text = rest
+	p.text, p.isValue = rest, true
 	p.add(literal(body), false)
 }
 
@@ -143,6 +143,7 @@ const psWordEnds = " \t\r\n;|&(){}"
 func (p *psReader) word() {
 	b := new(builder)
 	bare, start := true, p.text[0]
+	p.isValue = strings.IndexByte(`'"$`, start) >= 0
 	cmdlet := len(p.words) > 0 && isCmdlet(baseName(PowerShell, p.words[0].text))
 	for p.text != "" && strings.IndexByte(psWordEnds, p.text[0]) < 0 {
 		c, size := utf8.DecodeRuneInString(p.text)
@@ -194,6 +195,7 @@ func (p *psReader) word() {
 		p.text = p.text[size:]
 	}
 	w := b.word()
+	p.isValue = p.isValue || bare && isNumber(w.text)
 	if w.text == "--%" || start == '-' && !bare && !strings.HasPrefix(w.text, "--") {
 		p.outside(w.String())
 	}
@@ -266,7 +268,7 @@ func (p *psReader) add(w word, bare bool) {
 		return
 	}
 	if p.redirect {
-		if p.redirect = false; !strings.EqualFold(w.shown, "$null") {
+		if p.redirect, p.isValue = false, false; !strings.EqualFold(w.shown, "$null") {
 			p.file(w, Redirect, nil)
 		}
 		return
@@ -274,7 +276,7 @@ func (p *psReader) add(w word, bare bool) {
 	if len(p.words) == 0 {
 		p.bare = bare
 	}
-	p.words, p.lastBare = append(p.words, w), bare
+	p.words = append(p.words, w)
 }
 
 // finish ends a statement.
@@ -304,13 +306,13 @@ func (p *psReader) finish() {
 	p.settle()
 }
 
-// assignment follows `$name = value`. Only a quoted or numeric value is not a command.
+// assignment follows `$name = value`. Anything but a string, a variable or a number is a command.
 func (p *psReader) assignment(target string, values []word) {
 	name, exported := strings.CutPrefix(strings.ToUpper(target[1:]), "ENV:")
 	if !exported && name != "ERRORACTIONPREFERENCE" && name != "PROGRESSPREFERENCE" {
 		p.outside("an assignment")
 	}
-	if len(values) > 1 || p.lastBare && !isNumber(values[0].text) {
+	if len(values) > 1 || !p.isValue {
 		p.outside("an assignment from a command")
 		p.run(nil, values)
 	}
@@ -332,9 +334,10 @@ func (r *reader) cmdlet(in *invocation) {
 	case has(psRunsCode, in.Name):
 		r.doubt(in.Name + " runs what it is given")
 		r.inside(in.Command, true, in.Name, func() {
-			if in.Name == "invoke-expression" {
+			switch in.Name {
+			case "invoke-expression":
 				r.code(PowerShell, join(in.operands))
-			} else if in.Name == "start-process" {
+			case "start-process":
 				r.start(nil, in.operands, false)
 			}
 		})

@@ -7,6 +7,8 @@ type program struct {
 
 	// Options that take a value, by what the value is.
 	text, reads, changes, scripts, chdir string
+	// pairs are those of them that take a name before the value.
+	pairs string
 	// attached are the options whose optional value is joined to them.
 	attached string
 	// risky are the options that make it run or write something else.
@@ -66,11 +68,14 @@ func find(name string) *program {
 	return &anyProgram
 }
 
+// bashHelpers are built into bash. To PowerShell these names mean nothing in particular.
+const bashHelpers = "test [ cd pushd popd exit return break continue shift wait set read export local declare typeset readonly unset"
+
 var helpers = []program{
 	{names: "echo", helper: true, prints: true, operands: "t"},
 	{names: "printf", helper: true, prints: true, operands: "t"},
-	{names: ": true false pwd sleep seq yes basename dirname expr tr which type whoami id uname nproc tty " +
-		"test [ cd pushd popd exit return break continue shift wait set read export local declare typeset readonly unset", helper: true, operands: "t"},
+	{names: ": true false pwd sleep seq yes basename dirname expr tr which type whoami id uname nproc tty", helper: true, operands: "t"},
+	{names: bashHelpers, helper: true, operands: "t"},
 	{names: "cat tac rev nl comm cmp md5sum sha1sum sha256sum sha512sum cksum strings od hexdump column fold expand", helper: true, operands: "r"},
 	{names: "head tail", helper: true, text: "-n -c --lines --bytes", operands: "r"},
 	{names: "wc", helper: true, reads: "--files0-from", operands: "r"},
@@ -88,7 +93,8 @@ var helpers = []program{
 		supplies: "-e --regexp -f --file", operands: "tr"},
 	{names: "rg", helper: true, text: "-e --regexp -A -B -C -m -g --glob --iglob -t --type -T --type-not -r --replace -d --max-depth --max-count --context -M -j --color --sort",
 		reads: "-f --file --ignore-file", scripts: "--pre --hostname-bin", risky: "--pre --hostname-bin", supplies: "-e --regexp -f --file --files", operands: "tr"},
-	{names: "jq", helper: true, pries: "-f --from-file -L", dumps: true, text: "--arg --argjson --indent", reads: "-f --from-file", supplies: "-f --from-file", operands: "tr"},
+	{names: "jq", helper: true, pries: "-f --from-file -L", dumps: true, text: "--arg --argjson --indent", reads: "-f --from-file --slurpfile --rawfile",
+		pairs: "--arg --argjson --slurpfile --rawfile", supplies: "-f --from-file", operands: "tr"},
 	{names: "sed", helper: true, text: "-e --expression -l", reads: "-f --file", attached: "-i", risky: "-i --in-place -f --file",
 		supplies: "-e --expression -f --file", operands: "tr"},
 	{names: "awk gawk mawk", helper: true, dumps: true, text: "-F -v -e --source", reads: "-f --file",
@@ -98,7 +104,7 @@ var helpers = []program{
 	// PowerShell's, in lower case.
 	{names: "write-output write-host", helper: true, prints: true, wordy: true, operands: "t"},
 	{names: "get-location set-location push-location pop-location get-date start-sleep test-path split-path join-path " +
-		"select-object sort-object measure-object group-object format-table format-list out-string out-null out-host convertto-json convertfrom-json",
+		"select-object where-object sort-object measure-object group-object format-table format-list out-string out-null out-host convertto-json convertfrom-json",
 		helper: true, wordy: true, operands: "t"},
 	{names: "get-childitem get-item resolve-path", helper: true, dumps: true, wordy: true, text: "-filter -include -exclude -depth", operands: "l"},
 	{names: "get-content", helper: true, dumps: true, wordy: true, text: "-totalcount -head -tail -encoding -delimiter -exclude", operands: "r"},
@@ -124,7 +130,7 @@ var tools = []program{
 	{names: "go", subcommands: true, wordy: true, chdir: "-C"},
 	{names: "go:test go:build go:run go:vet go:install go:list go:generate", wordy: true, text: "-run -skip -bench -tags -ldflags", changes: "-o",
 		scripts: "-exec --exec -toolexec --toolexec -vettool --vettool", risky: "-exec --exec -toolexec --toolexec -vettool --vettool"},
-	{names: "npm", subcommands: true, text: "--prefix -w --workspace --registry --loglevel", switches: "-s --silent -q --quiet", risky: "--script-shell --node-options --userconfig"},
+	{names: "npm", subcommands: true, text: "--prefix -w --workspace --registry --loglevel", switches: "-s --silent -q --quiet", risky: "--script-shell --node-options --userconfig --registry"},
 	{names: "pnpm yarn", subcommands: true, text: "-F", chdir: "-C --dir --cwd", switches: "-r --recursive -s --silent -w", risky: "--script-shell"},
 	{names: "npm:run npm:test pnpm:run pnpm:test", scripts: "--script-shell", risky: "--script-shell --node-options --userconfig"},
 	{names: "cargo", subcommands: true, text: "--color --config -Z", chdir: "-C", switches: "-q --quiet -v --verbose --locked --offline --frozen", risky: "--config"},

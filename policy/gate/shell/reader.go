@@ -24,7 +24,7 @@ type reader struct {
 	frame
 
 	risks    []string // variables set along the way that change what runs
-	suspect  bool     // the text holds an array subscript that would run code
+	crafted  bool     // some text looks like an array subscript that would run code
 	seen     map[File]bool
 	depth    int
 	work     int
@@ -97,7 +97,13 @@ func (r *reader) spend(bytes int) bool {
 
 func (r *reader) doubt(why string) { r.note(Doubt{Why: why}) }
 
-func (r *reader) remoteDoubt(why string) { r.note(Doubt{Why: why, Remote: !r.suspect}) }
+func (r *reader) remoteDoubt(why string) { r.note(Doubt{Why: why, Remote: true}) }
+
+// watch looks at text that the line produces, for the data that makes a remote doubt a near one.
+func (r *reader) watch(text string) {
+	_, subscript, _ := strings.Cut(text, "[")
+	r.crafted = r.crafted || strings.HasPrefix(subscript, "$") || strings.Contains(subscript, "$(") || strings.Contains(subscript, "`")
+}
 
 func (r *reader) note(d Doubt) {
 	const most = 16
@@ -256,8 +262,8 @@ func (r *reader) chdir(target word, by *Command) {
 		}
 		next = union(next, []string{filepath.Clean(path)})
 		if strings.Contains(target.text, "..") { // cd -P and chdir(2) follow links first
-			if real, err := filepath.EvalSymlinks(path); err == nil {
-				next = union(next, []string{real})
+			if resolved, err := filepath.EvalSymlinks(path); err == nil {
+				next = union(next, []string{resolved})
 			}
 		}
 	}

@@ -117,7 +117,6 @@ func Parse(dialect Dialect, text string, env Env) (*Script, error) {
 		if strings.Contains(text, hole) {
 			r.err = ErrNUL
 		}
-		r.suspect = strings.Contains(text, "[$(") || strings.Contains(text, "[`")
 		r.parse(dialect, text)
 	})
 }
@@ -132,7 +131,9 @@ func ParseArgs(dialect Dialect, args []string, env Env) (*Script, error) {
 	}
 	return read(size, env, func(r *reader) {
 		r.dialect = dialect
-		r.suspect = slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "[$(") })
+		for _, arg := range args {
+			r.watch(arg)
+		}
 		r.run(nil, words)
 	})
 }
@@ -149,6 +150,9 @@ func read(size int, env Env, walk func(*reader)) (*Script, error) {
 	// A loop, function or trap can run an earlier command after a later assignment.
 	for _, c := range r.script.Commands {
 		c.Risks = append(slices.Clip(c.Risks), r.risks...)
+	}
+	for i := range r.script.Doubts {
+		r.script.Doubts[i].Remote = r.script.Doubts[i].Remote && !r.crafted
 	}
 	return &r.script, nil
 }
