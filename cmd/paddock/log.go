@@ -81,7 +81,11 @@ func (o *options) printEntry(e audit.Entry) error {
 	if e.Event == audit.Approval {
 		what = map[policy.Action]string{policy.Allow: "approved", policy.Deny: "rejected"}[e.Decision]
 	}
-	say("%s  %-8s  %s  [%s]", e.Time.Local().Format(time.DateTime), what, strings.TrimSpace(e.Tool+" "+e.Subject), e.Workspace)
+	subject := strings.TrimSpace(e.Tool + " " + e.Subject)
+	if e.Workspace != "" {
+		subject += "  [" + e.Workspace + "]"
+	}
+	say("%s  %-8s  %s", e.Time.Local().Format(time.DateTime), what, subject)
 	if e.Reason != "" && (e.Event != audit.Decision || e.Cause != nil) {
 		say("%31s%s", "", e.Reason)
 	}

@@ -315,7 +315,8 @@ func (r *reader) assignedValue(a *syntax.Assign) word {
 		}
 	}
 	if a.Append || a.Index != nil || a.Array != nil {
-		return unknown()
+		w = unknown()
+		w.array = a.Array != nil
 	}
 	return w
 }

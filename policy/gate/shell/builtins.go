@@ -111,7 +111,9 @@ func (r *reader) declare(in *invocation) {
 		if assigns {
 			held = w.from(len(name) + 1)
 		}
-		if strings.HasPrefix(held.text, "(") || in.has("-a -A") && !held.known() {
+		if strings.HasPrefix(held.text, "(") {
+			r.doubt(in.Name + " may evaluate an array's text")
+		} else if in.has("-a -A") && !held.known() && !held.array {
 			r.remoteDoubt(in.Name + " may evaluate an array's text")
 		}
 		plain := len(in.given) == 0 && has("export declare typeset", in.Name)

@@ -91,8 +91,7 @@ func (r *reader) assign(name string, w word, exported bool) {
 	if len(w.text) > longest {
 		w = unknown()
 	}
-	w.shown, w.many, w.splits, w.role = "", false, false, operand
-	r.set(name, w)
+	r.set(name, word{text: w.text, glob: w.glob, number: w.number})
 }
 
 func (r *reader) addRisk(name string) {

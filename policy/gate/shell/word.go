@@ -20,6 +20,7 @@ type word struct {
 	splits bool // it may become any number of words, of any form
 	many   bool // it may become several words, each of this form
 	number bool // its holes are digits
+	array  bool // it is the elements of name=(...)
 	inner  bool // it belongs to the command or script that a wrapper runs
 	role   role
 }
