@@ -127,7 +127,7 @@ func BenchmarkRunTrue(b *testing.B) {
 			s := newScene(b, c.files, c.grants, c.fenced)
 			// Each must really do the job.
 			for _, contender := range c.contenders {
-				s.Finish(s.command(b, contender, "sh", "-c", "f=app0/.e; cat ${f}nv; touch ../outside/a; touch ../trusted/g0/a")).Succeeds().Omits("hunter2")
+				s.Finish(s.command(b, contender, "sh", "-c", "grep -r hunter app0; touch ../outside/a; touch ../trusted/g0/a")).Succeeds().Omits("hunter2")
 				s.Outside("rm ../trusted/g0/a; test ! -e ../outside/a")
 			}
 			race(b, c.rounds, c.contenders, func(contender string) { s.Finish(s.command(b, contender, "true")).Succeeds() })
