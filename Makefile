@@ -16,10 +16,13 @@ conda = @[ -d "$(PADDOCK_TOOLS)/$(1)/bin" ] || micromamba create -q -y -p "$(PAD
 
 include $(wildcard mk/*.mk)
 
-.PHONY: build install test tools lint bench
+.PHONY: build demo install test tools lint bench
 
 build:
 	go build -trimpath -o bin/paddock ./cmd/paddock
+
+demo: build
+	@PATH="$(CURDIR)/bin:$$PATH" examples/demo.sh
 
 install: build
 	install -D bin/paddock "$(PREFIX)/bin/paddock"
