@@ -8,11 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/integration"
+	"github.com/paddock-sandbox/paddock/integration/dsh"
 	"github.com/paddock-sandbox/paddock/internal/doctor"
 )
 
 func hosts() []integration.Host {
-	return []integration.Host{}
+	return []integration.Host{dsh.Host{}}
 }
 
 func installCommand(o *options) *cobra.Command {

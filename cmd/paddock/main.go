@@ -49,6 +49,7 @@ func newRoot() *cobra.Command {
 		uninstallCommand(o),
 		doctorCommand(o),
 		probeCommand(),
+		peerCommand(),
 	)
 	return root
 }

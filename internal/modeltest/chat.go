@@ -13,7 +13,9 @@ func (m *Model) chat(w http.ResponseWriter, r *http.Request) {
 			Content content
 			CallID  string `json:"tool_call_id"`
 		}
-		Tools []struct{ Function struct{ Name string } }
+		Tools []struct {
+			Function struct{ Name, Description string }
+		}
 	}
 	if !m.decode(w, r, &body) {
 		return
@@ -21,6 +23,7 @@ func (m *Model) chat(w http.ResponseWriter, r *http.Request) {
 	req := request{results: map[string]string{}}
 	for _, tool := range body.Tools {
 		req.tools = append(req.tools, tool.Function.Name)
+		req.told = append(req.told, tool.Function.Description)
 	}
 	for _, message := range body.Messages {
 		switch message.Role {

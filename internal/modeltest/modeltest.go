@@ -88,7 +88,7 @@ func (s *Script) Result(step int) (string, bool) {
 	return text, ok
 }
 
-// Told returns the system and user messages of the latest request.
+// Told returns what the host said in the latest request, apart from the results of calls.
 func (s *Script) Told() string {
 	s.model.mu.Lock()
 	defer s.model.mu.Unlock()

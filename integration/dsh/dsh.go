@@ -1,0 +1,169 @@
+// Package dsh puts DeepSeek Harness (DSH) under the policy.
+//
+// The plugin in plugin/ forwards every tool call to `paddock check` and starts every
+// command under `paddock run`. Installing it writes that package where each profile
+// finds it, and one marked block in a patch file. Nothing else of DSH's is touched.
+package dsh
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/integration"
+)
+
+//go:embed plugin/*.js plugin/package.json
+var plugin embed.FS
+
+const (
+	pluginName = "paddock-dsh"
+	pluginRow  = "paddock"
+)
+
+// Host is DeepSeek Harness.
+type Host struct{}
+
+// Name is "dsh".
+func (Host) Name() string { return "dsh" }
+
+// Install wires one profile or, if none is named, all that there are and will be. It switches
+// off the plugins that paddock replaces, and imports their rules so that none is lost.
+func (Host) Install(s integration.Setup) (change integration.Change, err error) {
+	h := homeOf(s)
+	patches, err := h.patchFiles()
+	if err != nil {
+		return change, err
+	}
+	target, err := h.choose(s.Profile, patches)
+	if err != nil {
+		return change, err
+	}
+	// DSH refuses a row that is inserted twice, so the block for all profiles takes the place of any other.
+	if target != patches[0] && patches[0].wired() {
+		target, s.Profile = patches[0], ""
+		change.Notes = append(change.Notes, "every profile is already wired, by "+target.Path)
+	}
+	profiles, err := h.profiles(s.Profile)
+	if err != nil {
+		return change, err
+	}
+	conversion := convert(h, profiles, func(r *row) bool { return !r.off() })
+	if conversion.err != nil {
+		return change, conversion.err
+	}
+	change.Rules, change.Notes = conversion.rules, append(change.Notes, conversion.notes...)
+	if change.Files, err = h.pluginFiles(); err != nil {
+		return change, err
+	}
+	entries, notes := wiring(s, profiles)
+	change.Notes = append(change.Notes, notes...)
+	for _, other := range patches[1:] {
+		if target == patches[0] {
+			other.unwire()
+			change.Files = append(change.Files, other.File)
+		}
+	}
+	if err := target.wire(entries); err != nil {
+		return change, err
+	}
+	change.Files = append(change.Files, target.File)
+	if slices.ContainsFunc(change.Files, func(f integration.File) bool { return string(f.Before) != string(f.After) }) {
+		change.Notes = append(change.Notes, "restart DSH if it is running")
+	}
+	return change, nil
+}
+
+// Uninstall unwires one profile, or all. The policy stays.
+func (Host) Uninstall(s integration.Setup) (change integration.Change, err error) {
+	h := homeOf(s)
+	patches, err := h.patchFiles()
+	if err != nil {
+		return change, err
+	}
+	target, err := h.choose(s.Profile, patches)
+	if err != nil {
+		return change, err
+	}
+	if target != patches[0] && patches[0].wired() {
+		return change, fmt.Errorf("%s wires every profile at once; uninstall without --profile, then install the profiles that you want", patches[0].Path)
+	}
+	inUse := false
+	for _, patch := range patches {
+		if s.Profile != "" && patch != target {
+			inUse = inUse || patch.wired()
+			continue
+		}
+		patch.unwire()
+		change.Files = append(change.Files, patch.File)
+	}
+	if inUse {
+		return change, nil
+	}
+	files, err := h.pluginFiles()
+	for _, f := range files {
+		f.After = nil
+		change.Files = append(change.Files, f)
+	}
+	return change, err
+}
+
+// Import converts the settings of the plugins that paddock replaces.
+func (Host) Import(s integration.Setup) (integration.Change, error) {
+	h := homeOf(s)
+	profiles, err := h.profiles(s.Profile)
+	if err != nil {
+		return integration.Change{}, err
+	}
+	c := convert(h, profiles, func(r *row) bool { return !r.disabled.isTrue() })
+	if !c.found {
+		c.note("found none of the plugins that paddock replaces in %s", h)
+	}
+	return integration.Change{Rules: c.rules, Notes: c.notes}, c.err
+}
+
+// home is DSH's own folder.
+type home string
+
+func homeOf(s integration.Setup) home {
+	dir := os.Getenv("DSH_HOME")
+	switch {
+	case strings.TrimSpace(dir) == "":
+		dir = filepath.Join(s.Dirs.Home, ".dsh")
+	case dir == "~" || strings.HasPrefix(filepath.ToSlash(dir), "~/"):
+		dir = s.Dirs.Home + dir[1:]
+	}
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	return home(dir)
+}
+
+func (h home) path(names ...string) string { return filepath.Join(string(h), filepath.Join(names...)) }
+
+// module is where a package is found by every profile. DSH keeps links to its own there.
+func (h home) module(name string) string { return h.path("profiles", "node_modules", name) }
+
+// pluginFiles returns the change that brings the plugin's package up to date.
+func (h home) pluginFiles() (files []integration.File, err error) {
+	entries, err := plugin.ReadDir("plugin")
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		f, err := integration.Read(filepath.Join(h.module(pluginName), entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		f.Own, f.Prune = true, string(h)
+		if f.After, err = fs.ReadFile(plugin, "plugin/"+entry.Name()); err != nil {
+			return nil, err
+		}
+		files = append(files, f)
+	}
+	return files, nil
+}

@@ -1,0 +1,23 @@
+// A DSH plugin for the benchmark. When the model reads the file "measure", it times
+// other file tool calls through DSH's whole pipeline, and prints their medians.
+export const inject = ["tools"];
+
+export function apply(ctx, { rounds }) {
+  ctx.on("tools/post-execute", async ({ agent, signal, token, arguments: args }, _, next) => {
+    if (args.file_path !== "measure") return next();
+    const calls = { read: { file_path: "open.txt" }, write: { file_path: "open.txt", content: "x".repeat(4096) } };
+    const medians = {};
+    for (const [name, input] of Object.entries(calls)) {
+      const times = [];
+      for (let i = 0; i < rounds; i++) {
+        const start = performance.now();
+        const result = await ctx.tools.execute({ name, arguments: input, agent, signal, parent: token, callId: `${name}${i}` });
+        times.push(performance.now() - start);
+        if (result.isError) throw new Error(result.error.message);
+      }
+      medians[name] = times.toSorted((a, b) => a - b)[rounds >> 1];
+    }
+    process.stderr.write(JSON.stringify(medians));
+    return next();
+  });
+}
