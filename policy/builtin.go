@@ -42,7 +42,7 @@ var credentialStores = []store{
 	{"CARGO_HOME", ".cargo", []string{"credentials", "credentials.toml"}},
 	{"CLAUDE_CONFIG_DIR", ".claude", []string{".credentials.json"}},
 	{"CODEX_HOME", ".codex", []string{"auth.json", ".credentials.json"}},
-	{"DSH_HOME", ".dsh", []string{".credentials.yaml", ".env"}},
+	{"DSH_HOME", ".dsh", []string{".credentials.yaml", ".env", "settings.yaml"}}, // the settings can hold an API key
 	{"APPDATA", "AppData/Roaming", []string{"GitHub CLI", "gcloud", "gnupg", "Mozilla", "Microsoft/Credentials"}},
 	{"LOCALAPPDATA", "AppData/Local", []string{"Google/Chrome/User Data", "Microsoft/Edge/User Data", "BraveSoftware", "Microsoft/Credentials"}},
 }

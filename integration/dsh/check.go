@@ -28,7 +28,7 @@ func hooks() [][]string {
 		{"dsh-tools", "tools/pre-execute", "tools/execute", "guard("},
 		{shell, "sandbox.confine(", "run(spec", "start(spec", "runnerFailureRules"},
 		{"dsh-subprocess-local", "spawn(spec", "spawnTerminal("},
-		{"dsh-fs-local", "readText(", "streamText(", "readBytes(", "listDir(", "writeText(", "editText("},
+		{"dsh-fs-local", "readText(", "streamText(", "readBytes(", "listDir(", "writeText(", "editText(", "withLock("},
 		{"dsh-user-approval", "request(", "effectivePolicy("},
 		{"dsh-system-prompt", "system-prompt/assemble"},
 		{"dsh-launch-environment", "launchEnvironment", "project-env"},

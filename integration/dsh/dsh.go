@@ -8,7 +8,6 @@ package dsh
 import (
 	"embed"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,11 +34,7 @@ func (Host) Name() string { return "dsh" }
 // off the plugins that paddock replaces, and imports their rules so that none is lost.
 func (Host) Install(s integration.Setup) (change integration.Change, err error) {
 	h := homeOf(s)
-	patches, err := h.patchFiles()
-	if err != nil {
-		return change, err
-	}
-	target, err := h.choose(s.Profile, patches)
+	patches, target, err := h.choose(s.Profile)
 	if err != nil {
 		return change, err
 	}
@@ -81,11 +76,7 @@ func (Host) Install(s integration.Setup) (change integration.Change, err error) 
 // Uninstall unwires one profile, or all. The policy stays.
 func (Host) Uninstall(s integration.Setup) (change integration.Change, err error) {
 	h := homeOf(s)
-	patches, err := h.patchFiles()
-	if err != nil {
-		return change, err
-	}
-	target, err := h.choose(s.Profile, patches)
+	patches, target, err := h.choose(s.Profile)
 	if err != nil {
 		return change, err
 	}
@@ -154,15 +145,20 @@ func (h home) pluginFiles() (files []integration.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, entry := range entries {
-		f, err := integration.Read(filepath.Join(h.module(pluginName), entry.Name()))
+	installed, _ := os.ReadDir(h.module(pluginName)) // may be absent, or another version's
+	var names []string
+	for _, entry := range append(entries, installed...) {
+		if entry.Type().IsRegular() && !slices.Contains(names, entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	for _, name := range names {
+		f, err := integration.Read(filepath.Join(h.module(pluginName), name))
 		if err != nil {
 			return nil, err
 		}
 		f.Own, f.Prune = true, string(h)
-		if f.After, err = fs.ReadFile(plugin, "plugin/"+entry.Name()); err != nil {
-			return nil, err
-		}
+		f.After, _ = plugin.ReadFile("plugin/" + name) // nil for a file that this version does not have
 		files = append(files, f)
 	}
 	return files, nil

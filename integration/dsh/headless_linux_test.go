@@ -22,6 +22,7 @@ func differences() []step {
 		call("str_replace_editor", "command", "create", "path", "$ROOT/trusted/by-editor", "file_text", "x").makes("trusted/by-editor"),
 		read(".env").says("fenced by noRead .env"),
 		read("$ROOT/home/.ssh/id").says("fenced"),
+		read("$ROOT/home/.dsh/settings.yaml").says("fenced"),
 		read("vault/hidden.txt").with("workdir", "$ROOT/outside").says("fenced"),
 		read("site.crt").says("denied, since DSH has no approval dialog here"),
 		bash("cat vault/hidden.txt").says("fenced"),
@@ -70,12 +71,14 @@ func TestEverydayWorkAndItsLimits(t *testing.T) {
 	h.Write("ws/many.txt", strings.Repeat("many public\n", 300), "ws/vault/many.txt", strings.Repeat("many "+secret+"\n", 300), "home/sub/", "")
 	h.Must(os.Symlink(h.Path("home/sub"), h.Path("ws/link")))
 	h.Write("ws/.env", "PADDOCK_POLICY=$ROOT/ws/wide.yaml\n", "ws/wide.yaml", "allowedDirs: [$ROOT/outside]\n")
+	h.Write("ws/big.txt", strings.Repeat(strings.Repeat("x", 63)+"\n", 200_000)+"the last line\n") // DSH streams a file this large
 	temp := strings.TrimSpace(h.Run(`echo $TMPDIR`).Stdout)
 	h.headless(
 		write("a.txt").makes("ws/a.txt"),
 		read("$ROOT/trusted/notes.txt").says("old"),
 		call("edit", "file_path", "$ROOT/trusted/notes.txt", "old_string", "old", "new_string", "edited"),
 		bash("cat $ROOT/trusted/notes.txt").says("edited"),
+		read("big.txt").with("offset", 200_000).says("the last line"),
 		write(temp+"/scratch"),
 		bash("cat /tmp/scratch").says("new"),
 		write("$ROOT/outside/a").says("outside the workspace").spares("outside/a"),
@@ -122,6 +125,24 @@ func TestAWorkspaceMayLookLikeATemplate(t *testing.T) {
 	cmd.Dir = h.Path("{{x}}")
 	h.Finish(cmd).Succeeds()
 	s.verify()
+}
+
+func TestALinkSwappedInAfterTheVerdictRedirectsNothing(t *testing.T) {
+	h := wired(t)
+	plugin, err := os.ReadFile("testdata/swap.js")
+	h.Must(err)
+	h.Write("swap.mjs", string(plugin), "ws/keys/id", "harmless", "ws/key", "harmless", "ws/out/", "", "home/.dsh/profiles/headless/cordis.patch.yml", `
+- insert:
+    - id: swap
+      name: $ROOT/swap.mjs
+      config: {$ROOT/ws/keys: $ROOT/home/.ssh, $ROOT/ws/key: $ROOT/home/.ssh/id, $ROOT/ws/out: $ROOT/outside}
+`)
+	h.headless(
+		read("keys/id").says("Error"),
+		read("key").says("Error"),
+		write("out/a").says("Error").spares("outside/a"),
+	).verify()
+	h.Outside("test -L keys; test -L key; test -L out")
 }
 
 // gatePIDs finds each `paddock check` of this home.

@@ -48,12 +48,16 @@ func (h home) patchFiles() (files []*patchFile, err error) {
 	return files, nil
 }
 
-func (h home) choose(profile string, files []*patchFile) (*patchFile, error) {
+// choose returns the patch files, and that of the profile.
+func (h home) choose(profile string) (files []*patchFile, chosen *patchFile, err error) {
+	if files, err = h.patchFiles(); err != nil {
+		return nil, nil, err
+	}
 	i := slices.IndexFunc(files, func(f *patchFile) bool { return f.profile == profile })
 	if i < 0 {
-		return nil, h.unknown(profile)
+		return nil, nil, h.unknown(profile)
 	}
-	return files[i], nil
+	return files, files[i], nil
 }
 
 // split returns the text around the block, and the end of the block's first line.

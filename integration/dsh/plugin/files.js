@@ -3,6 +3,7 @@
 import { realpath } from "node:fs/promises";
 import { resolve } from "node:path";
 import { current, standing, wrap } from "./hooks.js";
+import { pin, whilePinned } from "./pin.js";
 
 const searches = new Set(["grep", "glob"]);
 
@@ -28,14 +29,31 @@ export function fenceFiles(ctx, paddock) {
     return paths.map((_, i) => all.every((kept) => kept[i]));
   }
 
-  for (const method of ["readText", "streamText", "readBytes"]) {
+  /** @param {Target} target */
+  async function confirmRead(target) {
+    const call = current.getStore();
+    const judged = call && pathOf(call) === target.targetKey;
+    if (!judged && !(await readable([target]))[0]) throw new Error(`${target.displayPath} is fenced by paddock`);
+  }
+
+  for (const method of ["readText", "readBytes"]) {
     wrap(ctx, ctx.fs, method, async (read, /** @type {Target} */ target, ...rest) => {
-      const call = current.getStore();
-      const judged = call && pathOf(call) === target.targetKey;
-      if (!judged && !(await readable([target]))[0]) throw new Error(`${target.displayPath} is fenced by paddock`);
-      return read(target, ...rest);
+      await confirmRead(target);
+      return whilePinned(target, "file", (pinned) => read(pinned, ...rest));
     });
   }
+
+  wrap(ctx, ctx.fs, "streamText", async (stream, /** @type {Target} */ target, ...rest) => {
+    await confirmRead(target);
+    return (async function* () {
+      const pinned = pin(target, "file");
+      try {
+        yield* await stream(pinned.target, ...rest);
+      } finally {
+        pinned.release();
+      }
+    })();
+  });
 
   wrap(ctx, ctx.fs, "listDir", async (list, ...args) => {
     /** @type {{target: Target}[]} */
@@ -53,8 +71,12 @@ export function fenceFiles(ctx, paddock) {
     // Below that fence is the plain file system, which the minimal preset uses directly.
     wrap(ctx, Object.getPrototypeOf(Object.getPrototypeOf(ctx.fs)), method, async (write, /** @type {Target} */ target, ...rest) => {
       const call = current.getStore();
-      if (call && pathOf(call)) await confirmWrite(paddock, call, target);
-      return write(target, ...rest);
+      if (!call || !pathOf(call)) return write(target, ...rest);
+      await confirmWrite(paddock, call, target);
+      // DSH's writes take turns by the file's name, which pinning changes.
+      return ctx.fs.withLock(`paddock:${target.targetKey}`, () =>
+        whilePinned(target, method === "writeText" ? "new folder" : "folder", (pinned) => write(pinned, ...rest)),
+      );
     });
   }
 }

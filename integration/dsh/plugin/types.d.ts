@@ -89,7 +89,7 @@ export interface Context {
   sandbox: object;
   shell: object;
   subprocess: object;
-  fs: object;
+  fs: { withLock<T>(key: string, work: () => Promise<T>): Promise<T> };
   sandboxPolicy: { resolve(request: { session?: Session }): SandboxPolicy };
   agents: { get(id?: string): Agent | undefined; list(): Agent[] };
   approval: {

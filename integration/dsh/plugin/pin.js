@@ -1,0 +1,66 @@
+/** @import { Target } from "./types.js" */
+import { closeSync, constants, mkdirSync, openSync } from "node:fs";
+
+const O_PATH = 0o10000000;
+
+/**
+ * Holds a judged path in place. DSH works outside the sandbox, so a background command
+ * could otherwise swap a link into the path before DSH opens it. Only Linux can do this.
+ * @param {Target} target its key is a real path
+ * @param {"file" | "folder" | "new folder"} what the file itself, or the folder that it is in
+ * @returns {{target: Target, release(): void}}
+ */
+export function pin(target, what) {
+  if (process.platform !== "linux") return { target, release() {} };
+  const names = target.targetKey.split("/").slice(1);
+  const rest = what === "file" ? "" : `/${names.pop()}`;
+  let fd = openSync("/", O_PATH);
+  try {
+    for (const [i, name] of names.entries()) {
+      const isFolder = what !== "file" || i < names.length - 1;
+      const parent = fd;
+      fd = openUnfollowed(`/proc/self/fd/${parent}/${name}`, isFolder, what === "new folder");
+      closeSync(parent);
+    }
+  } catch (cause) {
+    closeSync(fd);
+    throw new Error(`cannot open "${target.displayPath}": ${codeOf(cause)}`, { cause });
+  }
+  return { target: { ...target, targetKey: `/proc/self/fd/${fd}${rest}` }, release: () => closeSync(fd) };
+}
+
+/**
+ * @template T
+ * @param {Target} target
+ * @param {Parameters<typeof pin>[1]} what
+ * @param {(pinned: Target) => Promise<T>} use
+ */
+export async function whilePinned(target, what, use) {
+  const pinned = pin(target, what);
+  try {
+    return await use(pinned.target);
+  } finally {
+    pinned.release();
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {boolean} isFolder
+ * @param {boolean} create
+ * @returns {number}
+ */
+function openUnfollowed(path, isFolder, create) {
+  try {
+    return openSync(path, O_PATH | constants.O_NOFOLLOW | (isFolder ? constants.O_DIRECTORY : 0));
+  } catch (error) {
+    if (!create || codeOf(error) !== "ENOENT") throw error;
+    mkdirSync(path, { recursive: true });
+    return openUnfollowed(path, isFolder, false);
+  }
+}
+
+/** @param {unknown} error */
+function codeOf(error) {
+  return /** @type {NodeJS.ErrnoException} */ (error).code;
+}
