@@ -69,7 +69,7 @@ func (r Reconciler) Ensure(plan *Plan) (Changes, error) {
 			return c, nil
 		}
 	}
-	return r.reconcile(false, func(*Ledger) ([]target, error) {
+	return r.reconcile(false, func(l *Ledger) ([]target, error) {
 		current, err := plan.Policy.Current()
 		if err == nil && current.Digest() != plan.Policy.Digest() {
 			plan, err = plan.Renew(current)
@@ -77,7 +77,11 @@ func (r Reconciler) Ensure(plan *Plan) (Changes, error) {
 		if err != nil {
 			return nil, err
 		}
-		return []target{{plan.Workspace, plan}}, nil
+		targets := []target{{plan.Workspace, plan}}
+		if !edits { // an editor's revocations would keep the command waiting
+			targets = append(targets, l.litter()...)
+		}
+		return targets, nil
 	}, func(c Changes) error {
 		if len(c.Revoke) == 0 {
 			return nil

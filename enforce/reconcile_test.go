@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/policy"
@@ -172,5 +173,23 @@ func TestALedgerFromALaterReleaseIsLeftAlone(t *testing.T) {
 	_, err := a.Apply(a.policy("policy.yaml", "#"), a.path("ws"))
 	if kept, _ := os.ReadFile(a.path("state/ledger.json")); err == nil || !strings.Contains(err.Error(), "upgrade paddock") || string(kept) != later {
 		t.Errorf("got %v and %q", err, kept)
+	}
+}
+
+func TestThrowawayWorkspacesDoNotPileUp(t *testing.T) {
+	a := newAccount(t, "a")
+	p := a.policy("policy.yaml", "allowedDirs: [$ROOT/a]")
+	for range 110 {
+		dir, err := os.MkdirTemp(a.root, "job")
+		a.must(err)
+		plan, _, err := a.Provision(p, enforce.Request{Workspace: dir})
+		a.must(err)
+		long := time.Now().AddDate(0, 0, -31)
+		a.must(errors.Join(plan.Close(), os.Remove(dir), os.Chtimes(string(plan.Scratch)+".lock", long, long)))
+	}
+	status, err := a.Status()
+	scratch, _ := os.ReadDir(a.path("state/scratch"))
+	if a.must(err); len(status.Grants) != 10 || len(scratch) != 2 {
+		t.Errorf("%d grants and %d scratch files are left", len(status.Grants), len(scratch))
 	}
 }

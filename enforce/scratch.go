@@ -29,6 +29,7 @@ func useScratch(s policy.Scratch) (*flock.Flock, error) {
 		if err := os.MkdirAll(filepath.Dir(string(s)), 0o700); err != nil {
 			return nil, err
 		}
+		sweepAbandoned(filepath.Dir(string(s)))
 	} else if time.Since(stat.ModTime()) > sweepEvery {
 		whileUnused(s, func() { sweepTemp(s.Temp()) })
 		_ = os.Chtimes(lockFile(s), time.Time{}, time.Now()) // else it is swept again next time
@@ -91,12 +92,17 @@ func untouched(path string) bool {
 func sweepAbandoned(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
-		name, isLock := strings.CutSuffix(e.Name(), ".lock")
-		if info, err := e.Info(); isLock && err == nil && time.Since(info.ModTime()) > scratchAge {
+		info, err := e.Info()
+		switch name, isLock := strings.CutSuffix(e.Name(), ".lock"); {
+		case err != nil:
+		case strings.HasSuffix(name, ".tmp") && time.Since(info.ModTime()) > time.Hour: // an index that was being written at an exit
+			os.Remove(filepath.Join(dir, name))
+		case isLock && time.Since(info.ModTime()) > scratchAge:
 			s := policy.Scratch(filepath.Join(dir, name))
 			whileUnused(s, func() {
 				removeAll(string(s))
 				os.Remove(indexFile(s))
+				os.Remove(lockFile(s))
 			})
 		}
 	}

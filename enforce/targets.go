@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
 // target is what should stand for one workspace.
@@ -50,4 +51,18 @@ func (l *Ledger) targets(p *policy.Policy, named []string) ([]target, error) {
 		add(target{dir, plan})
 	}
 	return targets, errors.Join(failures...)
+}
+
+// litter returns the workspaces that have gone, once there are enough to slow the reading of the ledger.
+// That is for accounts which make a new workspace for each job and never apply.
+func (l *Ledger) litter() (targets []target) {
+	if len(l.Workspaces) < 100 {
+		return nil
+	}
+	for dir := range l.Workspaces {
+		if _, err := disk.Lstat(dir); disk.Absent(err) {
+			targets = append(targets, target{workspace: dir})
+		}
+	}
+	return targets
 }

@@ -80,19 +80,23 @@ func helper(action string, args []string) error {
 		}
 		return err
 	case "report-signals":
-		signals := make(chan os.Signal, 8)
-		signal.Notify(signals, unix.SIGINT, unix.SIGWINCH, unix.SIGTERM)
-		fmt.Println("ready")
-		for s := range signals {
-			size, _ := unix.IoctlGetWinsize(0, unix.TIOCGWINSZ)
-			if fmt.Println("got", s, size.Col); s == unix.SIGTERM {
-				os.Exit(7)
-			}
-		}
+		reportSignals()
 	case "without":
 		return execWithout(args[0], args[1:])
 	}
 	return errors.New("unknown action")
+}
+
+func reportSignals() {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, unix.SIGINT, unix.SIGWINCH, unix.SIGTERM)
+	fmt.Println("ready")
+	for s := range signals {
+		size, _ := unix.IoctlGetWinsize(0, unix.TIOCGWINSZ)
+		if fmt.Println("got", s, size.Col); s == unix.SIGTERM {
+			os.Exit(7)
+		}
+	}
 }
 
 // execWithout starts a program on what looks like a kernel without Landlock, the mount API, or inotify.

@@ -49,7 +49,7 @@ func (s *supervisor) supervise(ctx context.Context) (int, error) {
 		case <-started:
 			started, signals, follow = nil, s.cmd.Signals, time.After(followAfter)
 		case <-follow:
-			f.start()
+			go f.run()
 		case sig := <-signals:
 			if number, ok := sig.(syscall.Signal); ok {
 				_ = channel.Send(pid1.Message{Kind: pid1.Signal, Number: int(number)})

@@ -20,6 +20,7 @@ import (
 type watcher struct {
 	file    *os.File
 	fd      int
+	keeper  int
 	events  chan []byte
 	folders map[int32]string  // by watch
 	masks   map[string]uint32 // what each watched folder is watched for
@@ -40,7 +41,7 @@ func newWatcher() *watcher {
 		w.blind = true
 		return w
 	}
-	w.file = os.NewFile(uintptr(w.fd), "inotify")
+	w.file, w.keeper = os.NewFile(uintptr(w.fd), "inotify"), keep(w.fd)
 	go func() {
 		defer close(w.events)
 		buffer := make([]byte, 64<<10)
@@ -51,15 +52,30 @@ func newWatcher() *watcher {
 	return w
 }
 
-// close returns at once. The kernel takes some milliseconds to take watches down.
+// close stops the watching.
 func (w *watcher) close() {
-	if w.file != nil {
-		go w.file.Close()
-		go func() {
-			for range w.events { //nolint:revive // lets the reader finish
-			}
-		}()
+	if w.file == nil {
+		return
 	}
+	w.file.Close()
+	unix.Close(w.keeper)
+	for range w.events { //nolint:revive // lets the reader finish
+	}
+}
+
+// keep returns a socket that holds a reference to fd, or -1.
+//
+// Whoever drops the last reference to an inotify instance waits 10 ms or more for
+// the kernel to take it down, and the command's caller would wait with paddock. The
+// socket holds a reference to itself too, so it is the kernel's collector that drops it.
+func keep(fd int) int {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1
+	}
+	_ = unix.Sendmsg(ends[0], []byte{0}, unix.UnixRights(fd, ends[1]), nil, 0) // else the exit is slower
+	unix.Close(ends[0])
+	return ends[1]
 }
 
 // watch adds the folders that a plan depends on, and reports whether any was new.

@@ -80,7 +80,7 @@ func (w *scan) search(c cursor) error {
 		}
 		return w.searchNamed(c, nodes)
 	}
-	w.tree.Folders = append(w.tree.Folders, c.Path)
+	w.tree.Folders = append(w.tree.Folders, listing.Folder)
 	deep := slices.ContainsFunc(nodes, (*node).repeats)
 	for entry := range listing.Entries {
 		if deep && entry.Type.IsDir() || c.concerns(entry.Name) {

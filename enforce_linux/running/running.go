@@ -74,7 +74,7 @@ func Register(state, group string, r Record) (*Entry, error) {
 func (e *Entry) Save() error { return json.NewEncoder(e.file).Encode(e.Record) }
 
 // Beat notes that the supervisor is alive.
-func (e *Entry) Beat() { _ = os.Chtimes(e.path, time.Time{}, time.Now()) }
+func (e *Entry) Beat() error { return os.Chtimes(e.path, time.Time{}, time.Now()) }
 
 // LastAlive returns a time by which a dead supervisor's sandbox had ended.
 func (e *Entry) LastAlive() time.Time {

@@ -76,12 +76,18 @@ func readAll(f *os.File, limit int64) ([]byte, fs.FileInfo, error) {
 // WriteFile replaces a file in one step, so that a reader or a crash finds the
 // old content or the new. With durable it also survives a loss of power.
 func WriteFile(path string, content []byte, perm fs.FileMode, durable bool) error {
+	return writeWhole(path, perm, durable, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+func writeWhole(path string, perm fs.FileMode, durable bool, write func(io.Writer) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(content)
-	if err = errors.Join(err, f.Chmod(perm)); err == nil && durable {
+	if err = errors.Join(write(f), f.Chmod(perm)); err == nil && durable {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {

@@ -96,11 +96,8 @@ type reader struct {
 }
 
 func (r *reader) list(path string) (Listing, stamp, error) {
-	fail := func(err error) (Listing, stamp, error) {
-		return Listing{}, stamp{}, &fs.PathError{Op: "list", Path: path, Err: err}
-	}
 	if len(path) > maxFolderPath {
-		return fail(unix.ENAMETOOLONG)
+		return Listing{}, stamp{}, unix.ENAMETOOLONG
 	}
 	// The final dot makes the kernel check that the folder can be entered as well as read.
 	var fd int
@@ -108,22 +105,22 @@ func (r *reader) list(path string) (Listing, stamp, error) {
 		fd, err = unix.Open(path+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		return err
 	}); err != nil {
-		return fail(err)
+		return Listing{}, stamp{}, err
 	}
 	defer unix.Close(fd)
 	// The clock is read before the folder is, so a change during the reading cannot hide behind an old time.
 	now := time.Now()
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
-		return fail(err)
+		return Listing{}, stamp{}, err
 	}
 	if !rootMay(&st, 0o1) {
-		return fail(unix.EACCES)
+		return Listing{}, stamp{}, unix.EACCES
 	}
 	if err := r.read(fd); err != nil {
-		return fail(err)
+		return Listing{}, stamp{}, err
 	}
-	listing := Listing{st.Dev, string(r.packed)}
+	listing := Listing{device: st.Dev, packed: string(r.packed)}
 	if !settled(time.Unix(st.Ctim.Unix()), now) || !r.isLocal(fd, st.Dev) {
 		return listing, stamp{}, nil
 	}
@@ -185,12 +182,13 @@ func revalidate(folders []*folder) {
 	base, fd := "", -1
 	var st unix.Stat_t
 	for i, f := range folders {
-		if base == "" || !strings.HasPrefix(f.path, base) {
+		path := f.listing.Folder
+		if base == "" || !strings.HasPrefix(path, base) {
 			unix.Close(fd)
-			base = sharedFolder(f.path, folders[min(i+32, len(folders)-1)].path)
+			base = sharedFolder(path, folders[min(i+32, len(folders)-1)].listing.Folder)
 			fd, _ = unix.Open(base, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		}
-		f.valid = f.keepable() && unix.Fstatat(fd, f.path[len(base):], &st, unix.AT_SYMLINK_NOFOLLOW) == nil && stampOf(&st) == f.stamp
+		f.valid = f.keepable() && unix.Fstatat(fd, path[len(base):], &st, unix.AT_SYMLINK_NOFOLLOW) == nil && stampOf(&st) == f.stamp
 		if i%256 == 255 {
 			base = ""
 		}

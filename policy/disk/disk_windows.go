@@ -189,7 +189,7 @@ func (r *reader) read(path string) (Listing, error) {
 		start := unsafe.Pointer(&r.buffer[0])
 		err := windows.GetFileInformationByHandleEx(handle, windows.FileIdBothDirectoryInfo, (*byte)(start), uint32(8*len(r.buffer)))
 		if errors.Is(err, windows.ERROR_NO_MORE_FILES) || errors.Is(err, windows.ERROR_FILE_NOT_FOUND) {
-			return Listing{folder.ID.Device, string(r.packed)}, nil
+			return Listing{device: folder.ID.Device, packed: string(r.packed)}, nil
 		} else if err != nil {
 			return Listing{}, err
 		}

@@ -1,8 +1,11 @@
 package disk
 
 import (
+	"bufio"
 	"encoding/binary"
 	"hash/crc32"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -23,7 +26,6 @@ type Index struct {
 }
 
 type folder struct {
-	path    string
 	stamp   stamp // zero if the listing cannot be trusted later
 	listing Listing
 	valid   bool
@@ -52,14 +54,16 @@ func (x *Index) Refresh() {
 	for part := range slices.Chunk(x.order, max(256, len(x.order)/runtime.GOMAXPROCS(0)+1)) {
 		wg.Go(func() { revalidate(part) })
 	}
-	x.folders = make(map[string]*folder, len(x.order))
-	for _, f := range x.order {
-		x.folders[f.path] = f
+	if x.folders == nil {
+		x.folders = make(map[string]*folder, len(x.order))
+		for _, f := range x.order {
+			x.folders[f.listing.Folder] = f
+		}
 	}
 	wg.Wait()
 	x.order = slices.DeleteFunc(x.order, func(f *folder) bool {
 		if f.used = false; !f.valid {
-			delete(x.folders, f.path)
+			delete(x.folders, f.listing.Folder)
 		}
 		return !f.valid
 	})
@@ -71,12 +75,13 @@ func (x *Index) List(path string) (Listing, error) {
 	if f == nil {
 		listing, stamp, err := x.reader.list(path)
 		if err != nil {
-			return Listing{}, err
+			return Listing{}, &fs.PathError{Op: "list", Path: path, Err: err}
 		}
 		if x.folders == nil {
 			x.folders = map[string]*folder{}
 		}
-		f = &folder{path: path, stamp: stamp, listing: listing}
+		listing.Folder = path
+		f = &folder{stamp: stamp, listing: listing}
 		x.folders[path], x.order = f, append(x.order, f)
 		if f.keepable() {
 			x.misses++
@@ -104,7 +109,7 @@ func (x *Index) Save() error {
 	if err := os.MkdirAll(filepath.Dir(x.file), 0o700); err != nil {
 		return err
 	}
-	return WriteFile(x.file, x.encode(), 0o600, false)
+	return writeWhole(x.file, 0o600, false, x.encode)
 }
 
 // The file is indexMagic, then a record for each folder, then a CRC-32 of it all. A record is
@@ -114,21 +119,21 @@ const (
 	recordHeader = 32
 )
 
-func (x *Index) encode() []byte {
-	size := len(indexMagic) + crc32.Size
-	for _, f := range x.order {
-		size += recordHeader + len(f.path) + len(f.listing.packed)
-	}
-	le := binary.LittleEndian
-	data := append(make([]byte, 0, size), indexMagic...)
+func (x *Index) encode(w io.Writer) error {
+	le, sum := binary.LittleEndian, crc32.NewIEEE()
+	out := bufio.NewWriterSize(io.MultiWriter(w, sum), 256<<10)
+	out.WriteString(indexMagic) //nolint:errcheck // Flush reports it
 	for _, f := range x.order {
 		if f.used && f.keepable() {
-			data = le.AppendUint64(le.AppendUint64(le.AppendUint64(data, f.stamp.id.Device), f.stamp.id.Inode), uint64(f.stamp.changed))
-			data = le.AppendUint32(le.AppendUint32(data, uint32(len(f.path))), uint32(len(f.listing.packed)))
-			data = append(append(data, f.path...), f.listing.packed...)
+			record := le.AppendUint64(le.AppendUint64(le.AppendUint64(out.AvailableBuffer(), f.stamp.id.Device), f.stamp.id.Inode), uint64(f.stamp.changed))
+			record = le.AppendUint32(le.AppendUint32(record, uint32(len(f.listing.Folder))), uint32(len(f.listing.packed)))
+			out.Write(append(append(record, f.listing.Folder...), f.listing.packed...)) //nolint:errcheck // Flush reports it
 		}
 	}
-	return le.AppendUint32(data, crc32.ChecksumIEEE(data))
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	return binary.Write(w, le, sum.Sum32())
 }
 
 // decode returns the folders in data, which it keeps, or none if it is damaged.
@@ -146,9 +151,8 @@ func decode(data []byte) (folders []*folder) {
 		}
 		id := ID{le.Uint64(header), le.Uint64(header[8:])}
 		folders = append(folders, &folder{
-			path:    rest[:path],
 			stamp:   stamp{id, int64(le.Uint64(header[16:]))},
-			listing: Listing{id.Device, rest[path : path+packed]},
+			listing: Listing{rest[:path], id.Device, rest[path : path+packed]},
 		})
 		rest = rest[path+packed:]
 	}

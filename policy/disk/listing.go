@@ -14,6 +14,7 @@ type Entry struct {
 
 // Listing holds the entries of a folder, packed, so that a million files cost a few tens of megabytes.
 type Listing struct {
+	Folder string
 	device uint64
 	packed string // for each entry: inode (8 bytes), type (2), name length (2), name
 }
