@@ -47,6 +47,9 @@ var credentialStores = []store{
 	{"LOCALAPPDATA", "AppData/Local", []string{"Google/Chrome/User Data", "Microsoft/Edge/User Data", "BraveSoftware", "Microsoft/Credentials"}},
 }
 
+// BuiltInFences returns the credential stores, which are fenced whatever the file says.
+func (p *Policy) BuiltInFences() []*Rule { return credentials(p.Dirs) }
+
 // credentials returns the fences that are always on.
 func credentials(dirs Dirs) []*Rule {
 	rules := make([]*Rule, 0, 64)

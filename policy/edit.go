@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,20 @@ import (
 	"github.com/paddock-sandbox/paddock/policy/disk"
 	"github.com/paddock-sandbox/paddock/policy/yamledit"
 )
+
+// ErrConflict says that the policy file changed between being read and being saved.
+var ErrConflict = errors.New("the policy file was changed elsewhere meanwhile, so nothing was saved")
+
+// Text returns what the policy was parsed from: nothing, if it has no file.
+func (p *Policy) Text() []byte { return slices.Clone(p.text) }
+
+// Revised returns the policy that the file would hold with another text. It saves nothing.
+func (p *Policy) Revised(text []byte) (*Policy, error) {
+	if len(bytes.TrimSpace(text)) == 0 {
+		text = []byte("# No rules: the built-in defaults apply.\n")
+	}
+	return parse(p.File, p.Dirs, text)
+}
 
 // Edit changes the policy file that [Locate] finds and returns the new policy.
 // change gets the current policy and its text. Edits take turns, and the file is
@@ -36,17 +51,19 @@ func Edit(file string, change func(p *Policy, text []byte) ([]byte, error)) (*Po
 	if err != nil {
 		return nil, err
 	}
-	text, err := change(p, slices.Clone(p.text))
+	text, err := change(p, p.Text())
 	if err != nil || string(text) == string(p.text) {
 		return p, err
 	}
-	if len(strings.TrimSpace(string(text))) == 0 {
-		text = []byte("# No rules: the built-in defaults apply.\n")
-	}
-	if _, err := parse(p.File, p.Dirs, text); err != nil {
+	next, err := p.Revised(text)
+	if err != nil {
 		return nil, fmt.Errorf("the policy was left as it is, because the change is refused: %w", err)
 	}
-	if err := replace(p.File, text); err != nil {
+	// An editor takes no lock, so look again as late as can be.
+	if now, err := p.Current(); err != nil || !bytes.Equal(now.text, p.text) {
+		return nil, ErrConflict
+	}
+	if err := replace(p.File, next.text); err != nil {
 		return nil, fmt.Errorf("cannot save the policy: %w", err)
 	}
 	return Load(file)

@@ -208,11 +208,13 @@ func (s *Scope) narrow(r *Rule, e effect) {
 	s.mark(place{dir: p.dir, rest: p.rest}, mark{effect: e, rule: r})
 }
 
+const plantedLink = " is a link in a place that confined commands can or could write; name its target instead"
+
 // widen marks a rule that gives access, unless a link that a command could have planted would move it.
 func (s *Scope) widen(r *Rule, m mark) {
 	p := s.place(r)
 	if link := s.planted(p.links); link != "" {
-		s.refused[r] = link + " is a link in a place that confined commands can or could write; name its target instead"
+		s.refused[r] = link + plantedLink
 		return
 	}
 	if m.effect == grants {

@@ -39,6 +39,7 @@ func (d *document) load(text string) error {
 		return err
 	}
 	d.top = doc.Content[0]
+	tildesAsText(d.top)
 	return d.top.Decode(new(map[string]any))
 }
 

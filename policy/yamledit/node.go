@@ -23,14 +23,20 @@ func encode(value any) (*yaml.Node, error) {
 }
 
 func decode(n *yaml.Node) (value any) {
-	switch {
-	case n == nil:
-	case n.Value == "~" && n.ShortTag() == "!!null": // whoever typed it meant the home directory
-		return "~"
-	default:
+	if n != nil {
 		_ = n.Decode(&value) // open has decoded the whole document
 	}
 	return value
+}
+
+// tildesAsText keeps a bare ~, which YAML reads as null. Whoever typed it meant the home directory.
+func tildesAsText(n *yaml.Node) {
+	if n.Kind == yaml.ScalarNode && n.Value == "~" {
+		n.Tag = "!!str"
+	}
+	for _, part := range n.Content {
+		tildesAsText(part)
+	}
 }
 
 func unalias(n *yaml.Node) *yaml.Node {

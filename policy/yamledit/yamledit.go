@@ -30,7 +30,7 @@ func Items(text []byte, key string) ([]*yaml.Node, error) {
 	}
 	items := slices.Clone(itemsOf(d.value()))
 	for i, item := range items {
-		if items[i] = unalias(item); decode(item) == nil {
+		if items[i] = unalias(item); items[i].Kind == yaml.ScalarNode && (strings.TrimSpace(items[i].Value) == "" || decode(item) == nil) {
 			items[i] = nil
 		}
 	}
