@@ -42,6 +42,8 @@ func newRoot() *cobra.Command {
 		checkCommand(o),
 		explainCommand(o),
 		logCommand(o),
+		serveCommand(o),
+		uiCommand(o),
 		approvalsCommand(o),
 		initCommand(o),
 		importCommand(o),

@@ -11,8 +11,8 @@ import (
 	"github.com/paddock-sandbox/paddock/enforce"
 )
 
-// notify prints paddock's own lines, apart from any command's output.
-func notify(message string) {
+// notify prints paddock's own lines, apart from any command's output. The service sends them to its log instead.
+var notify = func(message string) {
 	for line := range strings.Lines(message) {
 		fmt.Fprintln(os.Stderr, "paddock: "+visible(strings.TrimSuffix(line, "\n")))
 	}

@@ -1,0 +1,126 @@
+package service_test
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
+)
+
+func TestTheAPIWantsTheSecretAndItsOwnOrigin(t *testing.T) {
+	s := serve(newHome(t, ""))
+	origin, bearer := strings.TrimSuffix(s.address, "/"), "Bearer "+s.secret
+	for name, c := range map[string]struct {
+		path, authorization, host, origin string
+		want                              int
+	}{
+		"the secret":           {"api/status", bearer, "", "", 200},
+		"from the page":        {"api/status", bearer, "", origin, 200},
+		"through a tunnel":     {"api/status", bearer, "localhost:9000", "http://localhost:9000", 200},
+		"the page itself":      {"", "", "", "", 200},
+		"no secret":            {"api/status", "", "", "", 401},
+		"an empty secret":      {"api/status", "Bearer ", "", "", 401},
+		"part of the secret":   {"api/status", bearer[:20], "", "", 401},
+		"the secret as query":  {"api/status?token=" + s.secret, "", "", "", 401},
+		"the events":           {"api/events", "", "", "", 401},
+		"a roundabout path":    {"x/../api/status", "", "", "", 404},
+		"another host name":    {"api/status", bearer, "paddock.example", "", 403},
+		"the page by that":     {"", "", "127.0.0.1.example", "", 403},
+		"another port's page":  {"api/status", bearer, "", "http://127.0.0.1:3000", 403},
+		"a page of no origin":  {"api/status", bearer, "", "null", 403},
+		"a file of the source": {"types.d.ts", "", "", "", 404},
+	} {
+		req, err := http.NewRequest(http.MethodGet, s.address+c.path, nil)
+		s.Must(err)
+		req.Header.Set("Authorization", c.authorization)
+		req.Header.Set("Origin", c.origin)
+		req.Host = c.host
+		response, err := http.DefaultClient.Do(req)
+		s.Must(err)
+		response.Body.Close()
+		h := response.Header
+		if response.StatusCode != c.want || !strings.Contains(h.Get("Content-Security-Policy"), "default-src 'none'") ||
+			h.Get("Set-Cookie")+h.Get("Access-Control-Allow-Origin") != "" {
+			t.Errorf("%s: got %d, %v; want %d", name, response.StatusCode, h, c.want)
+		}
+	}
+}
+
+func TestABadRequestChangesNothing(t *testing.T) {
+	s := serve(newHome(t, trusting))
+	before, revision := s.Read(sandboxtest.PolicyFile), s.status().Revision
+	add := func(pattern string) []any {
+		return []any{map[string]any{"op": "add", "key": "allowedDirs", "entry": map[string]string{"pattern": pattern}}}
+	}
+	for _, c := range []struct {
+		body any
+		code int
+		says string
+	}{
+		{"text", 400, "JSON"},
+		{map[string]any{"edit": add("/srv")}, 400, "unknown field"},
+		{map[string]any{"revision": revision, "edits": add(strings.Repeat("x", 5<<20))}, 400, "4 MiB"},
+		{map[string]any{"edits": add("/srv/x")}, 409, "changed elsewhere"},
+		{map[string]any{"revision": revision, "edits": append(add("/srv/x"), add("~")...)}, 422, "home directory"},
+	} {
+		if code, text := s.call("save", c.body, nil); code != c.code || !strings.Contains(text, c.says) {
+			t.Errorf("got %d %s; want %d with %q", code, text, c.code, c.says)
+		}
+	}
+	if s.Read(sandboxtest.PolicyFile) != before {
+		t.Fatal("the policy has changed")
+	}
+}
+
+func TestARestartEndsTheSecret(t *testing.T) {
+	first := serve(newHome(t, ""))
+	first.stop()
+	second := serve(first.Fixture)
+	second.secret = first.secret
+	if code, _ := second.call("status", nil, nil); code != http.StatusUnauthorized {
+		t.Fatal(code)
+	}
+}
+
+func TestAConfinedCommandCannotAnswerOrEdit(t *testing.T) {
+	sandboxtest.Need(t, "curl")
+	s := serve(newHome(t, asking))
+	id, finish := s.ask("touch", "x")
+	for _, backend := range []string{"native", "bwrap"} {
+		s.Backend = backend
+		for _, mode := range []string{"workspace-write", "danger-full-access"} {
+			s.Run("paddock ui", "--mode", mode).Fails("out of reach").Omits(s.secret)
+			s.Run("paddock approvals approve "+id, "--mode", mode).Fails("out of reach")
+		}
+		for _, name := range []string{"answer", "save"} {
+			s.Run(`curl -s -o /dev/null -w '%{http_code}' -d '{"id":"` + id + `","approve":true}' ` + s.address + "api/" + name).Prints("401")
+		}
+	}
+	s.Paddock("approvals", "reject", id).Succeeds()
+	finish().Exits(126)
+}
+
+func TestOpeningThePageKeepsTheSecretOffTheCommandLine(t *testing.T) {
+	s := serve(newHome(t, ""))
+	s.Write("bin/xdg-open", "#!/bin/sh\nprintf %s \"$*\" >$ROOT/opening; mv $ROOT/opening $ROOT/opened")
+	s.Must(os.Chmod(s.Path("bin/xdg-open"), 0o755))
+	screen, terminal, err := pty.Open()
+	s.Must(err)
+	defer screen.Close()
+	defer terminal.Close()
+	cmd := s.Command("paddock", "ui")
+	cmd.Stdout, cmd.Env = terminal, []string{"HOME=" + s.Path("home"), "DISPLAY=none", "PATH=" + s.Path("bin") + ":/usr/bin:/bin"}
+	s.Must(cmd.Run())
+	sandboxtest.Eventually(t, "the opener has run", func() bool { return s.Exists("opened") })
+
+	file := s.Read("opened")
+	if info, err := os.Stat(file); err != nil || info.Mode().Perm() != 0o600 || strings.Contains(file, s.secret) {
+		t.Fatalf("it opened %q: %v", file, err)
+	}
+	s.Run("cat " + file).Fails("denied")
+	open(s, "file://"+file).sees("#connection", "Live")
+}

@@ -1,0 +1,94 @@
+package draft
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/internal/audit"
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/gate"
+)
+
+// Offer is the narrowest rule that would permit what was denied.
+type Offer struct {
+	Edit *Edit `json:"edit,omitempty"`
+	// Note is a warning about the edit, or says why there is none.
+	Note string `json:"note,omitempty"`
+}
+
+// For makes the offer for an entry of the audit log.
+func For(p *policy.Policy, e audit.Entry) Offer {
+	if e.Cause == nil || e.Cause.Topic == "" {
+		return Offer{}
+	}
+	subject := e.Cause.Subject
+	// The agent chose this text. As a pattern it must mean that text and no more, and the log must not have shortened it.
+	if strings.ContainsAny(subject, "*?…") || strings.HasPrefix(subject, `"`) ||
+		e.Cause.Topic == gate.Command && strings.ContainsAny(subject, "$'`") ||
+		e.Cause.Topic != gate.Command && (strings.ContainsAny(filepath.ToSlash(subject), `[]{}\`) || !filepath.IsAbs(subject)) {
+		return Offer{Note: "No rule is offered, since this cannot be written as an exact pattern."}
+	}
+	req, edits := candidates(p, e)
+	req.Workspace = e.Workspace
+	now := gate.New(p).Check(req)
+	switch {
+	case now.Err != nil:
+		return Offer{}
+	case !now.Decision.Stricter(policy.Delegate) && e.Cause.Topic == gate.Command:
+		return Offer{Note: "On its own, the policy now permits this command."}
+	case !now.Decision.Stricter(policy.Delegate):
+		return Offer{Note: "The policy now permits this."}
+	}
+	for _, edit := range edits {
+		next, err := Apply(p, []Edit{edit})
+		if err != nil || gate.New(next).Check(req).Decision.Stricter(policy.Delegate) {
+			continue
+		}
+		if strings.HasPrefix(now.Deciding().Rule, string(policy.Credentials)) {
+			return Offer{&edit, "This is in a credential store. Every agent could then read it."}
+		}
+		return Offer{Edit: &edit}
+	}
+	return Offer{Note: "No added rule would permit this."}
+}
+
+// candidates returns the call that stands for the entry's cause, and the edits that might permit it, narrowest first.
+func candidates(p *policy.Policy, e audit.Entry) (gate.Request, []Edit) {
+	subject := e.Cause.Subject
+	add := func(key string, entry Entry) Edit { return Edit{Op: "add", Key: key, Entry: entry} }
+	if e.Cause.Topic == gate.Command {
+		tool, words := "pwsh", strings.Fields(subject)
+		if e.Tool != tool {
+			tool = "bash"
+			for i, word := range words {
+				words[i] = enforce.Quote(word)
+			}
+		}
+		return gate.Call(tool, map[string]string{"command": strings.Join(words, " ")}),
+			[]Edit{add(Rules, Entry{Tool: tool, Pattern: subject, Action: string(policy.Allow)})}
+	}
+	edits := []Edit{add(string(policy.AllowRead), Entry{Pattern: pattern(p, subject)})}
+	if e.Cause.Topic == gate.Write && !strings.ContainsAny(filepath.ToSlash(e.Workspace), `*?[]{}\`) {
+		edits = append(edits, add(string(policy.AllowedDirs), Entry{Pattern: pattern(p, folderOf(subject)), Workspaces: []string{pattern(p, e.Workspace)}}))
+	}
+	return gate.Call(string(e.Cause.Topic), map[string]string{"file_path": subject}), edits
+}
+
+// folderOf returns the nearest directory that exists at or above path. Only such a one can be granted.
+func folderOf(path string) string {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			break
+		}
+	}
+	return path
+}
+
+func pattern(p *policy.Policy, path string) string {
+	if rest, ok := strings.CutPrefix(path, p.Dirs.Home+string(filepath.Separator)); ok {
+		path = "~/" + filepath.ToSlash(rest)
+	}
+	return strings.ReplaceAll(path, "$", "$$")
+}

@@ -1,0 +1,174 @@
+package service
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/internal/audit"
+	"github.com/paddock-sandbox/paddock/internal/service/draft"
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/gate"
+)
+
+// edits are changes to one revision of the policy file.
+type edits struct {
+	Revision string       `json:"revision"`
+	Edits    []draft.Edit `json:"edits"`
+}
+
+// to applies the edits, unless the policy is not the one that they were made for.
+func (e edits) to(p *policy.Policy) (*policy.Policy, error) {
+	if len(e.Edits) > 0 && e.Revision != p.Digest() {
+		return nil, policy.ErrConflict
+	}
+	next, err := draft.Apply(p, e.Edits)
+	// The line is one of a text that nobody has seen.
+	if refused, ok := errors.AsType[*policy.Error](err); ok {
+		return nil, fmt.Errorf("%s; %s", refused.Problem, refused.Mend)
+	}
+	return next, err
+}
+
+// drafted returns the policy as its file is now, or else the last good one, and that with the edits.
+func (s *service) drafted(e edits) (p, next *policy.Policy, err error) {
+	last := s.state()
+	if p, err = s.load(last); err != nil && len(e.Edits) > 0 {
+		return nil, nil, policy.ErrConflict
+	} else if p = cmp.Or(p, last.good); p == nil {
+		return nil, nil, err
+	}
+	next, err = e.to(p)
+	return p, next, err
+}
+
+func (s *service) show(e edits) (any, error) {
+	p, next, err := s.drafted(e)
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		Revision string `json:"revision"`
+		draft.View
+	}{p.Digest(), draft.Show(next)}, nil
+}
+
+func (s *service) preview(e edits) (any, error) {
+	p, next, err := s.drafted(e)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := s.Reconciler.Preview(next)
+	if err != nil {
+		changes.Notices = append(changes.Notices, err.Error())
+	}
+	changes.Keep = []enforce.Entry{}
+	// What the ledger has no workspace for yet is still granted to the next command.
+	before, after := trusted(p), trusted(next)
+	changes.Grant, changes.Revoke = withDirs(changes.Grant, after, before), withDirs(changes.Revoke, before, after)
+	return struct {
+		enforce.Changes
+		Diff string `json:"diff"`
+	}{changes, udiff.Unified(s.file, s.file, string(p.Text()), string(next.Text()))}, nil
+}
+
+// trusted returns the directories that allowedDirs matches.
+func trusted(p *policy.Policy) map[string]*policy.Rule {
+	dirs := map[string]*policy.Rule{}
+	for rule, reach := range p.Reaches() {
+		for _, dir := range reach.Dirs {
+			dirs[dir] = rule
+		}
+	}
+	return dirs
+}
+
+// withDirs adds an entry without a workspace for each directory that has none, and is in dirs but not in except.
+func withDirs(entries []enforce.Entry, dirs, except map[string]*policy.Rule) []enforce.Entry {
+	listed := map[string]bool{}
+	for _, e := range entries {
+		listed[e.Path] = true
+	}
+	entries = append([]enforce.Entry{}, entries...)
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		if except[dir] == nil && !listed[dir] {
+			entries = append(entries, enforce.Entry{Path: dir, Rule: dirs[dir].Text})
+		}
+	}
+	return entries
+}
+
+// save answers once the new policy is enforced.
+func (s *service) save(e edits) (any, error) {
+	_, err := policy.Edit(s.Policy, func(p *policy.Policy, _ []byte) ([]byte, error) {
+		next, err := e.to(p)
+		if err != nil {
+			return nil, err
+		}
+		return next.Text(), nil
+	})
+	if _, broken := errors.AsType[*policy.Error](err); broken {
+		return nil, fmt.Errorf("%w: %w", policy.ErrConflict, err)
+	} else if err != nil {
+		return nil, err
+	}
+	s.Log.Info("the policy was saved from the page", "edits", len(e.Edits))
+	s.apply()
+	return s.status(), nil
+}
+
+func (s *service) explain(req struct {
+	edits
+	Tool      string `json:"tool"`
+	Subject   string `json:"subject"`
+	Workspace string `json:"workspace"`
+}) (any, error) {
+	argument, known := map[string]string{"bash": "command", "pwsh": "command", "read": "file_path", "write": "file_path"}[req.Tool]
+	if !known {
+		return nil, fmt.Errorf("unknown tool %q; use bash, pwsh, read or write", req.Tool)
+	}
+	p, err := s.load(s.state())
+	if err != nil {
+		return nil, errors.New("every call is denied while the policy file is invalid")
+	}
+	if p, err = req.to(p); err != nil {
+		return nil, err
+	}
+	if argument == "file_path" {
+		req.Subject = s.expand(req.Subject)
+	}
+	call := gate.Call(req.Tool, map[string]string{argument: req.Subject})
+	call.Workspace = cmp.Or(s.expand(req.Workspace), s.dirs.Home)
+	if !filepath.IsAbs(call.Workspace) {
+		return nil, errors.New("give the workspace as an absolute path")
+	}
+	g := gate.New(p)
+	v := g.Check(call)
+	if errors.Is(v.Err, policy.ErrBroad) {
+		return nil, errors.New("name a project folder as the workspace")
+	}
+	return g.Explain(v), v.Err
+}
+
+// expand does for a leading ~ what a shell does before `paddock explain` sees it.
+func (s *service) expand(path string) string {
+	if path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/") {
+		return s.dirs.Home + path[1:]
+	}
+	return path
+}
+
+func (s *service) offer(entry audit.Entry) (any, error) {
+	p, _, err := s.drafted(edits{})
+	if err != nil {
+		return nil, err
+	}
+	return draft.For(p, entry), nil
+}

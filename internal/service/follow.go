@@ -1,0 +1,92 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"time"
+)
+
+const (
+	// A change is acted on once the disk has been quiet, so that a save in several
+	// writes is read whole. A stream of changes delays it by no more than the longest.
+	quiet, longestDelay = 20 * time.Millisecond, 100 * time.Millisecond
+
+	firstRetry, longestRetry = time.Second, time.Minute
+	blindInterval            = 2 * time.Second
+)
+
+// follower turns changes on the disk into reconciles. It sleeps unless something has changed or failed.
+type follower struct {
+	*service
+	*watcher
+	retry   <-chan time.Time // nil if none is due
+	backoff time.Duration
+}
+
+func (s *service) newFollower() (*follower, error) {
+	w, err := newWatcher(s.file, s.dirs.State, s.Log)
+	return &follower{service: s, watcher: w, backoff: firstRetry}, err
+}
+
+func (f *follower) follow(ctx context.Context) {
+	var settled <-chan time.Time
+	var due change
+	var latest time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case c := <-f.changes:
+			if c&logged != 0 {
+				f.news.publish(activity)
+			}
+			if c &^= logged; c == 0 {
+				continue
+			}
+			if due == 0 {
+				latest = time.Now().Add(longestDelay)
+			}
+			due |= c
+			settled = time.After(min(quiet, time.Until(latest)))
+		case <-settled:
+			f.act(due)
+			due = 0
+		case <-f.retry:
+			f.reconcile()
+		}
+	}
+}
+
+func (f *follower) act(c change) {
+	switch {
+	case c&declared != 0:
+		f.backoff = firstRetry
+		f.reconcile()
+	case c&recorded != 0:
+		// Another process may have added a workspace, or left a revocation pending.
+		workspaces, pending := f.workspaces()
+		if f.watchWorkspaces(workspaces); pending && f.retry == nil {
+			f.retry = time.After(firstRetry)
+		}
+	}
+	f.news.publish(status)
+}
+
+// reconcile watches first and applies second, so that no change falls between the two.
+func (f *follower) reconcile() {
+	last := f.state()
+	p, _ := f.load(last) // apply reports the error
+	f.watchPolicy(cmp.Or(p, last.good))
+	now := f.apply()
+	workspaces, _ := f.workspaces()
+	f.watchWorkspaces(workspaces)
+	f.retry = nil
+	switch {
+	case now.invalid != nil && time.Since(now.since) <= saveTime:
+		f.retry = time.After(saveTime)
+	case f.blind:
+		f.retry = time.After(blindInterval)
+	case now.invalid == nil && now.failed != nil:
+		f.retry, f.backoff = time.After(f.backoff), min(2*f.backoff, longestRetry)
+	}
+}

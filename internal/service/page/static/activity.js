@@ -1,0 +1,94 @@
+// The audit log as it grows. A denial comes with the narrowest rule that would permit it.
+
+/** @import { Logged, Offer } from "./types.d.ts" */
+import { call } from "./api.js";
+import { $, badge, button, code, fill, h, keyed, prose, sentence } from "./dom.js";
+import { kindBadge, options } from "./kinds.js";
+import { review } from "./review.js";
+import { onChange, short, stage, store } from "./store.js";
+
+const [kept, shown] = [500, 25];
+
+/** @type {Logged[]} newest first */
+let entries = [];
+
+/** @type {Map<string, Promise<Offer>>} for the saved policy, by cause */
+const offers = new Map();
+
+/** @type {HTMLInputElement} */
+const denialsOnly = $("#denials");
+
+/**
+ * @param {Logged} entry
+ * @returns {[label: string, tone: string]}
+ */
+function outcome({ event, decision = "" }) {
+  if (event === "grant" || event === "revoke") return [event === "grant" ? "Granted" : "Revoked", "new"];
+  if (event === "approval") return [decision === "allow" ? "Approved" : "Rejected", decision];
+  return [{ allow: "Allowed", ask: "Asked", deny: "Denied" }[decision] ?? "Passed", decision];
+}
+
+/**
+ * @param {Logged} entry
+ * @param {HTMLElement} place
+ */
+async function showOffer(entry, place) {
+  const cause = JSON.stringify([entry.workspace, entry.tool, entry.cause]);
+  const offer = offers.get(cause) ?? call("offer", entry).catch(() => ({}));
+  offers.set(cause, offer);
+  const { edit, note } = /** @type {Offer} */ (await offer);
+  const staged = () => store.steps.flat().some((other) => JSON.stringify(other) === JSON.stringify(edit));
+  fill(place,
+    edit?.entry && h("div", { class: "offer" },
+      h("div", { class: "what" },
+        h("p", { class: "note" }, "This rule would permit it"),
+        h("p", { class: "title" }, kindBadge(edit.key, edit.entry), code(edit.entry.pattern)),
+        options(edit.key, edit.entry)),
+      button("Add rule…", { "aria-label": `Add a rule for ${edit.entry.pattern}` }, () => (staged() ? review() : stage(edit).then(review)))),
+    note && h("p", { class: edit ? "note ask" : "note" }, note));
+}
+
+/** @param {Logged} entry */
+function build(entry) {
+  const time = new Date(entry.time);
+  const today = time.toDateString() === new Date().toDateString();
+  const place = h("div");
+  if (entry.cause) showOffer(entry, place);
+  const [label, tone] = outcome(entry);
+  const why = entry.cause ? entry.cause.why.replace(/\. [A-Z].*/, "") : entry.event === "approval" && entry.reason;
+  return h("li", { class: "entry" },
+    badge(label, tone),
+    h("div", { class: "what" },
+      code(short(entry.subject ?? entry.tool ?? "")),
+      h("p", { class: "note" }, [entry.tool, entry.workspace && short(entry.workspace)].filter(Boolean).join(" in ")),
+      why && h("p", { class: "note" }, prose(sentence(why)))),
+    h("time", { class: "note", datetime: entry.time, title: time.toLocaleString() },
+      today ? time.toLocaleTimeString([], { hourCycle: "h23" }) : time.toLocaleDateString()),
+    place);
+}
+
+function render() {
+  const listed = entries.filter((entry) => !denialsOnly.checked || entry.decision === "deny").slice(0, shown);
+  keyed($("#activity .rows"), listed, (entry) => entry, build);
+}
+
+/**
+ * @param {Logged[]} added oldest first
+ * @param {boolean} afresh whether they replace the others
+ */
+export function showActivity(added, afresh) {
+  entries = [...added.toReversed(), ...(afresh ? [] : entries)].slice(0, kept);
+  render();
+}
+
+export function setUpActivity() {
+  denialsOnly.addEventListener("change", render);
+  let revision = "";
+  onChange(() => {
+    if (!store.status || revision === store.status.revision) return;
+    ({ revision } = store.status);
+    offers.clear();
+    entries = entries.map((entry) => (entry.cause ? { ...entry } : entry)); // so that their rows are built anew
+    render();
+  });
+}
