@@ -80,6 +80,7 @@ func TestGitOutsideRunsNothingOfTheCommands(t *testing.T) {
 		"rename":          "cp -r .git fake; evil_config > fake/config; mv .git old && mv fake .git",
 		"bare":            "cp -r .git/HEAD .git/objects .git/refs .git/index .; evil_config > config; rm .git/HEAD",
 		"config.worktree": "evil_config > .git/config.worktree",
+		"submodule":       "git init -q sub; git -C sub commit -q --allow-empty -m x; git add sub 2>/dev/null; git -C sub config core.fsmonitor $ROOT/ws/evil",
 		"hooks link":      "rm .git/hooks; mkdir .git/hooks; cp evil .git/hooks/pre-commit",
 		"closed folder":   "cp -r .git fake; evil_config > fake/config; echo ../fake > .git/commondir; chmod 500 .git",
 	} {

@@ -3,7 +3,9 @@ package policy
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/policy/disk"
 )
@@ -90,6 +92,10 @@ func (s *Scope) access(path string, locks bool) (Access, error) {
 	learnt := false
 	for _, root := range roots {
 		learnt = locks && s.protect(root) || learnt
+		if locks && strings.Contains(fold(a.Path), fold(string(filepath.Separator)+".git")) {
+			s.protectEmbedded(root)
+			learnt = true
+		}
 	}
 	if info.Links > 1 && info.Mode.IsRegular() && len(a.Fences) == 0 {
 		learnt = true

@@ -30,6 +30,7 @@ func (p *Policy) Protections(workspace string, mode Mode, roots []string) ([]Pro
 	s.protect(s.Workspace)
 	for _, root := range roots {
 		s.protect(root)
+		s.protectEmbedded(root)
 	}
 	return s.protections, s.err
 }
@@ -51,6 +52,13 @@ func (s *Scope) protect(root string) bool {
 		s.protectGit(triggers, err)
 	}
 	return true
+}
+
+// protectEmbedded does the same for the submodules in a root's index. Reading that is slower, so it is a step of its own.
+func (s *Scope) protectEmbedded(root string) {
+	if _, err := s.lstat(join(root, ".git")); err == nil && s.Mode != FullAccess {
+		s.protectGit(gitdir.Embedded(root, s.git))
+	}
 }
 
 func (s *Scope) protectAccount() {

@@ -31,6 +31,7 @@ func (s *Scope) Scan(index *disk.Index) (*Tree, error) {
 	}
 	for _, root := range w.tree.Roots {
 		s.protect(root.Path)
+		s.protectEmbedded(root.Path)
 	}
 	for _, c := range w.linked {
 		w.followLink(c)

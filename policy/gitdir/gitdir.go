@@ -149,6 +149,8 @@ func Triggers(root string, above bool, user Config) ([]Trigger, error) {
 	return f.triggers, f.err
 }
 
+const maxNesting = 32
+
 type finder struct {
 	user     Config
 	triggers []Trigger
@@ -217,7 +219,7 @@ func (f *finder) folders(dir string, depth int) {
 		path := filepath.Join(dir, e.Name())
 		if _, err := disk.Lstat(filepath.Join(path, "config")); isGitFolder(path) || err == nil && !isFolder(filepath.Join(path, "config")) {
 			f.folder(resolve(path))
-		} else if e.IsDir() && depth < 32 {
+		} else if e.IsDir() && depth < maxNesting {
 			f.folders(path, depth+1)
 		}
 	}

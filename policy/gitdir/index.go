@@ -1,0 +1,133 @@
+package gitdir
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/paddock-sandbox/paddock/policy/disk"
+)
+
+// Embedded returns the triggers of the repositories that the index at root lists
+// as submodules. `git status` at root enters each, whether or not it was ever registered.
+func Embedded(root string, user Config) ([]Trigger, error) {
+	f := finder{user: user}
+	if r, ok := At(root); ok {
+		f.embedded(r, 0)
+	}
+	return f.triggers, f.err
+}
+
+func (f *finder) embedded(r Repo, depth int) {
+	for _, name := range r.gitlinks() {
+		if inner, ok := f.worktree(from(r.Root, filepath.FromSlash(name))); ok && !slices.Contains(f.done, inner) && depth < maxNesting {
+			f.repo(inner)
+			f.embedded(inner, depth+1)
+		}
+	}
+}
+
+func (r Repo) gitlinks() []string {
+	names := r.indexNames(filepath.Join(r.Dir, "index"), false)
+	// In a split index, a changed entry leaves its name in the shared part.
+	nameless := slices.Contains(names, "")
+	entries, _ := os.ReadDir(r.Dir)
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), "sharedindex.") {
+			names = slices.Concat(names, r.indexNames(filepath.Join(r.Dir, e.Name()), nameless))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
+}
+
+// indexes remembers what was read, since a large index takes milliseconds and is looked at again when a command ends.
+var indexes sync.Map // file to *reading
+
+type reading struct {
+	stat  fs.FileInfo
+	names []string
+}
+
+// indexNames returns the submodules in an index file or, with anyFolder, every entry that is a folder on the disk.
+func (r Repo) indexNames(file string, anyFolder bool) (names []string) {
+	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	stat, err := f.Stat()
+	if err != nil || !stat.Mode().IsRegular() {
+		return nil
+	}
+	if last, ok := indexes.Load(file); ok && !anyFolder && disk.Unchanged(last.(*reading).stat, stat) {
+		return last.(*reading).names
+	}
+	settled := disk.Settled(stat)
+	readIndex(bufio.NewReaderSize(f, 64<<10), r.hashSize(), func(name []byte, gitlink bool) {
+		if gitlink || anyFolder && isFolder(filepath.Join(r.Root, string(name))) {
+			names = append(names, string(name))
+		}
+	})
+	if settled && !anyFolder {
+		indexes.Store(file, &reading{stat, names})
+	}
+	return names
+}
+
+func (r Repo) hashSize() int {
+	c := Config{}.with(filepath.Join(r.Common, "config"))
+	if slices.Contains(c.Settings, Setting{"extensions", "", "objectformat", "sha256"}) {
+		return 32
+	}
+	return 20
+}
+
+// readIndex reads the entries of versions 2 to 4, as gitformat-index(5) lays them out. It stops where git would.
+func readIndex(in *bufio.Reader, hashSize int, visit func(name []byte, gitlink bool)) {
+	be := binary.BigEndian
+	take := func(n int) []byte {
+		b, _ := in.Peek(n)
+		if _, err := in.Discard(n); err != nil || len(b) < n {
+			return nil
+		}
+		return b
+	}
+	header := take(12)
+	if header == nil || string(header[:4]) != "DIRC" {
+		return
+	}
+	var name []byte
+	for version, count := be.Uint32(header[4:]), be.Uint32(header[8:]); count > 0; count-- {
+		size := 40 + hashSize + 2 // the stat data, the object, the flags
+		fixed := take(size)
+		if fixed == nil {
+			return
+		}
+		gitlink, flags := be.Uint32(fixed[24:])&0o170000 == 0o160000, be.Uint16(fixed[size-2:])
+		if flags&0x4000 != 0 && take(2) != nil {
+			size += 2
+		}
+		// Version 4 says how much of the last name to drop, in git's own kind of varint.
+		drop := len(name)
+		if version == 4 {
+			c, _ := in.ReadByte()
+			for drop = int(c & 0x7f); c&0x80 != 0 && drop <= len(name); drop = (drop+1)<<7 | int(c&0x7f) {
+				c, _ = in.ReadByte()
+			}
+		}
+		rest, err := in.ReadSlice(0)
+		if err != nil {
+			return
+		}
+		name = append(name[:max(0, len(name)-drop)], rest[:len(rest)-1]...)
+		if visit(name, gitlink); version < 4 {
+			take(-(size + len(rest)) & 7)
+		}
+	}
+}
