@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/gate"
+	"github.com/paddock-sandbox/paddock/policy/gate/shell"
 )
 
 func explainCommand(o *options) *cobra.Command {
@@ -43,10 +44,16 @@ func explainCommand(o *options) *cobra.Command {
 			}
 			req.Workspace, req.Mode = o.workspace, policy.Mode(mode)
 			g := gate.New(p)
+			var v gate.Verdict
 			if len(args) > 1 {
-				return o.printExplanation(g, g.CheckArgv(req, args))
+				v = g.CheckArgv(req, args)
+			} else {
+				v = g.Check(req)
 			}
-			return o.printExplanation(g, g.Check(req))
+			if v.Err != nil {
+				return v.Err
+			}
+			return o.printExplanation(g.Explain(v), closedTo(p, req, v, args))
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
@@ -59,13 +66,32 @@ func explainCommand(o *options) *cobra.Command {
 	return cmd
 }
 
-func (o *options) printExplanation(g *gate.Gate, v gate.Verdict) error {
-	if v.Err != nil {
-		return v.Err
+// closedTo returns the closed paths of a call: those that the gate refuses, and those that it leaves to the kernel.
+func closedTo(p *policy.Policy, req gate.Request, v gate.Verdict, args []string) []gate.Closure {
+	v.Opening.Approved = nil // no one has approved yet
+	s, err := p.Scope(v.Workspace, req.Mode, v.Opening)
+	if err != nil {
+		return nil
 	}
-	e := g.Explain(v)
+	var script *shell.Script
+	if len(args) == 1 {
+		script, _ = shell.Parse(shell.Dialect(v.Tool), args[0], shellEnv(s, req.Cwd))
+	} else {
+		script, _ = shell.ParseArgs(gate.SystemShell(), args, shellEnv(s, req.Cwd))
+	}
+	suspects := refused(v.Findings...)
+	if script != nil {
+		suspects = append(suspects, named(script)...)
+	}
+	return closures(s, suspects)
+}
+
+func (o *options) printExplanation(e gate.Explanation, closed []gate.Closure) error {
 	if o.json {
-		return printJSON(e)
+		return printJSON(struct {
+			gate.Explanation
+			Closed []gate.Closure `json:"closed,omitempty"`
+		}{e, closed})
 	}
 	meaning := map[policy.Action]string{
 		policy.Allow: "goes ahead without a prompt", policy.Delegate: "left to the host",
@@ -85,6 +111,11 @@ func (o *options) printExplanation(g *gate.Gate, v gate.Verdict) error {
 		} else if f.Decision != "" {
 			say("            enforced by the %s", layer)
 		}
+	}
+	for _, c := range closed {
+		say("")
+		say("%s is %s", c.Path, c.Why)
+		say("  to open it: %s", c.Remedy)
 	}
 	for _, notice := range e.Notices {
 		notify(notice)

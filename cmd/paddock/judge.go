@@ -44,7 +44,7 @@ func (r *runOptions) judge(req gate.Request, args []string) (permit, error) {
 	case v.Err != nil:
 		return nil, v.Err
 	case v.Decision == policy.Deny:
-		return nil, exitError{statusRefused, errors.New("denied: " + v.Reason)}
+		return nil, exitError{statusRefused, errors.New("denied: " + v.Reason + remedy(p, req, v.Deciding()))}
 	case v.Decision == policy.Ask:
 		approved, how := approve(p.Dirs.State, req, v, args)
 		if record(audit.Answered(v, approved, how)); !approved {

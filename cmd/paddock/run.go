@@ -69,8 +69,10 @@ func (r *runOptions) run(cmd *cobra.Command, args []string) error {
 		Args: args, Dir: dir, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Signals: forwardSignals(), Notify: notify,
 	}
-	status, err := reconciler.Backend.Run(cmd.Context(), command, func() (*enforce.Plan, error) {
-		return r.provision(reconciler, request.Workspace, permit)
+	failed := failure{dir: dir, args: args, logged: loggedSize()}
+	status, err := reconciler.Backend.Run(cmd.Context(), command, func() (_ *enforce.Plan, err error) {
+		failed.plan, err = r.provision(reconciler, request.Workspace, permit)
+		return failed.plan, err
 	})
 	switch {
 	case errors.Is(err, enforce.ErrNotFound):
@@ -79,6 +81,9 @@ func (r *runOptions) run(cmd *cobra.Command, args []string) error {
 		return exitError{statusRefused, err}
 	case err != nil:
 		return err
+	case status != 0:
+		failed.status = status
+		failed.hint()
 	}
 	return exitError{status: status}
 }

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
+)
+
+func closedPaths(f *sandboxtest.Fixture) {
+	f.Write("ws/.env", "secret", "ws/a.txt", "a", "ws/gen/a", "", "ws/a.crt", "", "ws/.mcp.json", "{}", "home/.ssh/id", "secret", "licences/a", "",
+		"ws/build.sh", "echo 1; echo 2 >&2; echo 3; cat .env", "ws/emit.sh", "/bin/touch ../outside/new")
+	f.Outside("git init -q")
+	f.Policy("noRead:\n  - .env\n  - {pattern: '*.crt', action: ask}\nnoWrite: [gen]\ndeniedRoots: [$ROOT/licences]")
+}
+
+func TestAFailureOnAClosedPathNamesTheRuleAndTheRemedy(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *sandboxtest.Fixture) {
+		closedPaths(f)
+		run := func(args ...string) sandboxtest.Result {
+			return f.Paddock(append([]string{"run", "--backend", f.Backend}, args...)...)
+		}
+		outside := "is outside the workspace and allowedDirs\npaddock:   to open it: run `paddock trust` on " + f.Path("outside") + "\n"
+		run("touch", "../outside/new").Exits(1).Says(outside)
+		run("mkdir", "-p", "../outside/a/b").Exits(1).Says(outside)
+		run("sh", "-c", "echo >../outside/new").Exits(2).Says(outside)
+		run("sh", "-c", "echo >~/new").Says("too broad to trust")
+		run("--mode", "read-only", "touch", "a.txt").Says("read-only mode", "--mode workspace-write")
+		run("grep", "-r", "x", ".").Exits(2).Says("/ws/.env is fenced by noRead .env (line 2)", "policy.yaml:2")
+		run("git", "config", "user.name", "x").Says(".git/config is read-only by protected", "--mode danger-full-access")
+		run("--checked", "cat", ".env").Exits(1).Says("/ws/.env is fenced by noRead .env (line 2)")
+		run("cat", ".env").Exits(126).Says("to open it: remove the rule at")
+
+		host := sandboxtest.NewIn(f.T, "/tmp").Like(f)
+		host.Write("note", "")
+		run("cat", host.Path("note")).Exits(1).Says("a /tmp of its own")
+
+		// Errors that go to a file can be read back, so a path that only a script names is found too.
+		logged := func(command string) sandboxtest.Result {
+			return f.Outside("! paddock run --backend " + f.Backend + " " + command + " >>../log 2>&1; cat ../log")
+		}
+		logged("sh build.sh").Says("1\n2\n3\ncat: .env: Permission denied\npaddock: " + f.Path("ws/.env") + " is fenced")
+		logged("false").Omits("]}\npaddock")
+		logged("sh emit.sh").Says(outside).Omits("touch is")
+	})
+}
+
+func TestAnOrdinaryFailureGetsNoHint(t *testing.T) {
+	t.Parallel()
+	f := sandboxtest.New(t)
+	closedPaths(f)
+	for _, script := range []string{
+		"false", "grep absent a.txt", "grep -r --include=*.txt absent .", "cat /etc/passwd ../outside/absent", "git config absent.key", "git push",
+		"echo .env; exit 2", "mkdir -p /usr/bin; echo >/dev/null; echo >/tmp/x; touch new; exit 2", "cd /tmp; ls /etc absent", "cp a.txt absent/b",
+	} {
+		f.Paddock("run", "sh", "-c", script).Fails("").Omits("paddock: ")
+	}
+	f.Paddock("run", "sh", "-c", "touch ../outside/new; true").Succeeds().Omits("paddock: ")
+}
+
+func TestExplainSaysHowToOpenEachKindOfClosedPath(t *testing.T) {
+	t.Parallel()
+	f := sandboxtest.New(t)
+	closedPaths(f)
+	for _, c := range []struct{ flag, path, remedy string }{
+		{"--read", ".env", "remove the rule at " + f.Path(sandboxtest.PolicyFile) + ":2"},
+		{"--read", "a.crt", "name it in the command, and approve"},
+		{"--read", "../licences/a", "remove the rule at " + f.Path(sandboxtest.PolicyFile) + ":5"},
+		{"--read", "~/.ssh/id", "add it to allowRead"},
+		{"--read", "~/.local/state/paddock", "no rule can"},
+		{"--write", "gen/a", "remove or narrow the rule at " + f.Path(sandboxtest.PolicyFile) + ":4"},
+		{"--write", ".git/config", "run with --mode danger-full-access"},
+		{"--write", ".mcp.json", "no rule can"},
+		{"--write", "../outside/a/b", "run `paddock trust` on " + f.Path("outside")},
+		{"--write", "/etc/new", "/etc is too broad to trust"},
+		{"--", "touch ../outside/a", "run `paddock trust` on " + f.Path("outside")},
+	} {
+		f.Paddock("explain", c.flag, c.path).Succeeds().Says("to open it: " + c.remedy)
+		f.Paddock("explain", "--json", c.flag, c.path).Succeeds().Says(`"remedy":"` + c.remedy)
+	}
+	f.Paddock("explain", "--write", "a.txt").Succeeds().Omits("to open it")
+
+	entry := regexp.MustCompile(`\{pattern.*\}`).FindString(f.Paddock("explain", "--read", ".env").Stdout)
+	f.Policy("noRead: [" + entry + "]\nallowRead: [~/.ssh/id]")
+	f.Paddock("run", "cat", ".env", f.Path("home/.ssh/id")).Prints("secretsecret")
+}
