@@ -27,6 +27,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "paddock",
 		Short:         "Confine what AI coding agents run, by one policy file",
+		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
