@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,64 +11,6 @@ import (
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/gate/shell"
 )
-
-// resolve makes a path absolute without cleaning it, since a link may stand before a "..".
-func resolve(dir, path string) string {
-	switch {
-	case path == "":
-		return dir
-	case filepath.IsAbs(path):
-		return path
-	case os.IsPathSeparator(path[0]):
-		return filepath.VolumeName(dir) + path
-	case filepath.VolumeName(path) != "": // C:name starts at that drive's current directory
-		drive := filepath.VolumeName(path)
-		if !strings.EqualFold(drive, filepath.VolumeName(dir)) {
-			dir = drive + string(filepath.Separator)
-		}
-		return resolve(dir, path[len(drive):])
-	}
-	return strings.TrimSuffix(dir, string(filepath.Separator)) + string(filepath.Separator) + path
-}
-
-// readings judges a path as the kernel reads it and, since hosts may collapse
-// ".." before they follow links, also as they would.
-func readings(path string, access func(string) (policy.Access, error)) ([]policy.Access, error) {
-	const longest = 32 << 10
-	if len(path) > longest || strings.Contains(path, "\x00") {
-		return nil, errors.New("a path is longer than 32 KiB or holds a NUL character")
-	}
-	paths := []string{path}
-	if strings.Contains(path, "..") {
-		paths = append(paths, filepath.Clean(path))
-	}
-	if translated, ok := posixDrive(path); ok {
-		paths = append(paths, translated)
-	}
-	all := make([]policy.Access, len(paths))
-	for i, path := range paths {
-		var err error
-		if all[i], err = access(path); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
-}
-
-// posixDrive reads a Windows path that was written as /c/dir, /cygdrive/c/dir or
-// /mnt/c/dir the way Git Bash, Cygwin, WSL and some hosts' file tools do.
-func posixDrive(path string) (string, bool) {
-	volume := filepath.VolumeName(path)
-	if volume == "" || !strings.HasPrefix(path[len(volume):], "/") {
-		return "", false
-	}
-	rest := filepath.ToSlash(filepath.Clean(path[len(volume):]))
-	rest = strings.TrimPrefix(strings.TrimPrefix(rest, "/cygdrive"), "/mnt") + "/"
-	if len(rest) < 3 || rest[0] != '/' || rest[2] != '/' {
-		return "", false
-	}
-	return rest[1:2] + ":" + rest[2:], true
-}
 
 func fenced(topic Topic, a policy.Access, rule *policy.Rule) Finding {
 	f := Finding{Subject: a.Path, Topic: topic, Decision: policy.Deny, Rule: rule.String(), Line: rule.Line, Kernel: a.Exists}
@@ -265,37 +206,4 @@ func inScratch(s *policy.Scope, path string) bool {
 	_, inside := os.Stat(filepath.Join(s.Scratch.Temp(), rest))
 	_, outside := os.Stat(filepath.Dir(path))
 	return inside == nil || outside != nil
-}
-
-// Filter says which results of a search the model may see. req is the grep or
-// glob call; relative paths start at its working directory. A result that needs
-// approval is kept only if the search itself did.
-func (g *Gate) Filter(req Request, paths []string) (keep []bool, err error) {
-	c, s, err := g.beginScope(req)
-	if err != nil {
-		return nil, err
-	}
-	start, err := c.directory("path")
-	if err != nil {
-		return nil, err
-	}
-	root, err := s.ReadAccess(start)
-	if err != nil {
-		return nil, err
-	}
-	by := searcher(req.Tool)
-	hidden := func(a policy.Access) bool {
-		rule := s.Fence(a, by)
-		return ofProcess(a.Path) || rule != nil && (!rule.Ask || rule != s.Fence(root, by) || !policy.Within(a.Path, root.Path))
-	}
-	keep = make([]bool, len(paths))
-	for i, path := range paths {
-		if i > 0 && path == paths[i-1] { // grep gives a file once for each match
-			keep[i] = keep[i-1]
-			continue
-		}
-		all, err := readings(resolve(c.Cwd, path), s.ReadAccess)
-		keep[i] = err == nil && !slices.ContainsFunc(all, hidden)
-	}
-	return keep, nil
 }

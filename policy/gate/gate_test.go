@@ -208,10 +208,26 @@ func TestVerdictsHoldNoValuesOrContents(t *testing.T) {
 		"bash -c 'A=hunter2 make'", "echo hunter2 > f", "cat > f <<E\nhunter2\nE", "git commit -m \"$(cat <<E\nhunter2\nE\n)\"", "make <<< hunter2",
 		"curl -H 'Authorization: Bearer hunter2' https://me:hunter2@host/?k=hunter2", "tool --token hunter2 --password=hunter2",
 		"A=hunter2; tool --opt=$A", "eval A=hunter2", "GIT_PAGER=hunter2 git log", "A=hunter2 sudo B=hunter2 make",
+		"curl -u me:hunter2 x", "curl -su me:hunter2 x", `curl x --json '{"user":"a","password":"hunter2"}'`, "mysql -uroot -phunter2", "docker login -p hunter2",
+		"docker run --env=A=hunter2 -eB=hunter2 x", "ssh host 'cd x; A=hunter2 make'", "aws configure set aws_secret_access_key hunter2",
+		"gh secret set A --body=hunter2", "tool ghp_hunter2aaaaaaaaaaaaaaaaaaaaaaa", "tool https://host/hook/9fK2hunter2Qx7LmP4zR8", "tool 'Bearer hunter2'",
 	} {
 		v := g.Check(f.call("bash", "command", line))
 		if told := fmt.Sprint(v.Subject, v.Reason); strings.Contains(told, "hunter2") {
 			t.Errorf("%q is told as %s", line, told)
+		}
+	}
+}
+
+func TestOrdinaryArgumentsAreShown(t *testing.T) {
+	f := newFixture(t)
+	g := f.gate("{}")
+	for _, line := range []string{
+		"git push -u origin fix/oauth2-login", "gh auth login", "go test -run TestParsesInt64AndUTF8 ./auth/...", "git add auth.go key_test.go b.go",
+		"docker run -p 80:8080 --platform=linux/amd64 app", "curl -fsSL https://example.com/v1/items",
+	} {
+		if v := g.Check(f.call("bash", "command", line)); v.Subject != line {
+			t.Errorf("%q is shown as %q", line, v.Subject)
 		}
 	}
 }
@@ -223,14 +239,16 @@ func TestCommandsPastALimitAreDeniedWithTheCause(t *testing.T) {
 		return strings.Repeat(open, n) + "git status" + strings.Repeat(shut, n)
 	}
 	for line, cause := range map[string]string{
-		"git log " + strings.Repeat("x", 1<<20):                            "1 MiB",
-		nested("echo $(", ")", 65):                                         "64 deep",
-		nested("( ", " )", 200_000):                                        "64 deep",
-		nested("${a:-", "}", 100_000):                                      "64 deep",
-		"echo $((" + nested("(", ")", 400_000) + "))":                      "64 deep",
-		nested("env ", "", 100):                                            "64 deep",
-		"a=" + strings.Repeat("x", 60_000) + strings.Repeat(";: $a", 1000): "16 MiB",
-		"git status\x00":                                                   "NUL",
+		"git log " + strings.Repeat("x", 1<<20):                                    "1 MiB",
+		nested("echo $(", ")", 65):                                                 "64 deep",
+		nested("( ", " )", 200_000):                                                "64 deep",
+		nested("${a:-", "}", 100_000):                                              "64 deep",
+		"echo $((" + nested("(", ")", 400_000) + "))":                              "64 deep",
+		nested("env ", "", 100):                                                    "64 deep",
+		"a=" + strings.Repeat("x", 60_000) + strings.Repeat(";: $a", 1000):         "16 MiB",
+		strings.Repeat("a;", 100_001):                                              "100,000 commands",
+		"cat f{1..30}{1..30}" + strings.Repeat("; cd d; cat f{1..30}{1..30}", 200): "put it in a script file",
+		"git status\x00":                                                           "NUL",
 	} {
 		if v := f.expect(g, policy.Deny, f.call("bash", "command", line)); !strings.Contains(v.Reason, cause) {
 			t.Errorf("%.40q: the reason is %q, want it to say %s", line, v.Reason, cause)

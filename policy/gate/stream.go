@@ -3,6 +3,7 @@ package gate
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -101,12 +102,7 @@ func (s *Stream) answer(line []byte) answer {
 	if err := json.Unmarshal(bytes.TrimPrefix(line, []byte("\ufeff")), &m); err != nil {
 		return s.refuse(&m, fmt.Errorf("the request is not a JSON object of the right form (%w)", err))
 	}
-	if m.Workspace == "" {
-		m.Workspace = s.Defaults.Workspace
-	}
-	if m.Mode == "" {
-		m.Mode = s.Defaults.Mode
-	}
+	m.Workspace, m.Mode = cmp.Or(m.Workspace, s.Defaults.Workspace), cmp.Or(m.Mode, s.Defaults.Mode)
 	g, err := s.current()
 	if err != nil {
 		return s.refuse(&m, err)

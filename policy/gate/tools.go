@@ -84,32 +84,6 @@ func (c *call) withPath(name string, judge func(path string) error) error {
 	return judge(resolve(dir, path))
 }
 
-// search judges where a search starts. What it finds below is for [Gate.Filter].
-func (c *call) search() error {
-	judge := func(path string) error {
-		if err := c.readPath(path, searcher(c.Tool)); err != nil || c.Tool != "glob" {
-			return err
-		}
-		pattern, _ := c.args.text("pattern")
-		if dir, _ := filepath.Split(pattern[:strings.IndexAny(pattern+"*", "*?[{")]); dir != "" {
-			return c.readPath(resolve(path, dir), policy.ByTool)
-		}
-		return nil
-	}
-	if path, ok := c.args.text("path"); ok && path == "" || c.args.absent("path") {
-		c.verdict.Subject = Printable(c.Cwd)
-		return judge(c.Cwd)
-	}
-	return c.withPath("path", judge)
-}
-
-func searcher(tool string) policy.Reader {
-	if tool == "glob" || tool == "str_replace_editor" {
-		return policy.ByTool
-	}
-	return policy.BySearch
-}
-
 // typed judges text that is sent to a terminal, as a bash command line.
 func (c *call) typed() error {
 	text, err := c.required("text")

@@ -20,11 +20,11 @@ type shallowReader struct {
 }
 
 func (s shallowReader) Read(p []byte) (int, error) {
-	const frames = 100 * MaxNesting
+	const frames = 100 * maxNesting
 	var pc [1]uintptr
 	if int64(s.Len()) < s.Size() && s.Len() > 0 && runtime.Callers(frames, pc[:]) > 0 {
-		s.r.err = ErrTooDeep
-		return 0, ErrTooDeep
+		s.r.err = errTooDeep
+		return 0, errTooDeep
 	}
 	return s.Reader.Read(p)
 }
@@ -362,38 +362,4 @@ func (r *reader) test(expr syntax.TestExpr) {
 			}
 		}
 	})
-}
-
-func (r *reader) redirect(redirect *syntax.Redirect) {
-	if redirect.N != nil && !isNumber(redirect.N.Value) {
-		r.clobber(literal(strings.Trim(redirect.N.Value, "{}")))
-	}
-	var input *word
-	switch redirect.Op {
-	case syntax.Hdoc, syntax.DashHdoc:
-		input = new(r.document(redirect))
-	case syntax.WordHdoc:
-		input = new(r.scalar(redirect.Word))
-	default:
-		for _, target := range r.fields([]*syntax.Word{redirect.Word}) {
-			switch {
-			case (redirect.Op == syntax.DplIn || redirect.Op == syntax.DplOut) && isNumber(strings.TrimSuffix(target.text, "-")):
-			case strings.HasPrefix(target.text, "/dev/tcp/") || strings.HasPrefix(target.text, "/dev/udp/"):
-				r.doubt("a redirection opens a network connection")
-			case redirect.Op == syntax.RdrIn || redirect.Op == syntax.DplIn:
-				r.file(target, Read, nil)
-			default:
-				if redirect.Op == syntax.DplOut && strings.ContainsAny(target.text, "$`") {
-					r.doubt("bash expands the target of >& twice")
-				}
-				r.file(target, Redirect, nil)
-				if target.glob != "" { // a wildcard that matches nothing is a new file's name
-					r.file(unknown(), Redirect, nil)
-				}
-			}
-		}
-	}
-	if redirect.N == nil && redirect.Op.String()[0] == '<' || redirect.N != nil && strings.Trim(redirect.N.Value, "0") == "" {
-		r.stdin = input
-	}
 }

@@ -16,6 +16,9 @@ func (r *reader) run(assigns, words []word) {
 // start records a command and follows whatever it runs in turn. Builtins have
 // their effect only inShell.
 func (r *reader) start(assigns, words []word, inShell bool) *Command {
+	if len(r.script.Commands) >= maxCommands {
+		r.refuse(errTooMany)
+	}
 	if len(words) == 0 || !r.spend(8*len(words)) {
 		return nil
 	}
@@ -43,12 +46,12 @@ func (r *reader) start(assigns, words []word, inShell bool) *Command {
 			continue
 		}
 		if r.risky(name, w, true) {
-			c.Risks = append(c.Risks, name)
+			c.Risks = withRisk(c.Risks, name)
 		}
 		r.file(w, Mention, c)
 		r.set(name, unknown())
 	}
-	passed := slices.Clip(c.Risks)
+	passed := len(c.Risks)
 	dirs := r.dirs
 	if in := r.arguments(c); !inShell || r.dialect != Bash || first.text != c.Name || !r.builtin(in) {
 		r.special(in)
@@ -57,7 +60,7 @@ func (r *reader) start(assigns, words []word, inShell bool) *Command {
 		}
 	}
 	// A program of the same name elsewhere, or under a changed setting, may do anything.
-	if !trustedName(r.dialect, first.text) || len(passed) > len(r.inherit) {
+	if !trustedName(r.dialect, first.text) || passed > len(r.inherit) {
 		c.Kind = Program
 	}
 	return c
@@ -157,6 +160,8 @@ func (r *reader) optionFiles(in *invocation) {
 			r.inside(in.Command, p.wraps != separate && !in.program.subcommands && !p.helper, in.Name, func() {
 				r.process(func() { r.code(Bash, *o.value) })
 			})
+		case in.Name == "git" && o.name == "-L":
+			r.revisionFile(in.Command, *o.value)
 		case !p.takesValue(o.name) && !has(p.attached, o.name) && (p.operands != "t" || !p.helper):
 			use := Mention
 			if strings.HasSuffix(o.name, "env-file") {
@@ -236,7 +241,7 @@ func (r *reader) inside(parent *Command, covered bool, risk string, walk func())
 		r.inherit = slices.Clip(parent.Risks)
 	}
 	if covered {
-		r.inherit = append(slices.Clip(r.inherit), risk)
+		r.inherit = withRisk(r.inherit, risk)
 	}
 	r.nest(walk)
 	r.frame = outer

@@ -92,15 +92,20 @@ func (e *expansion) tilde(text string, whole bool) string {
 	if !strings.HasPrefix(prefix, "~") || !slash && !whole || strings.Contains(prefix, `\`) {
 		return text
 	}
+	const mostAccounts = 64 // each look-up reads the system's list
 	home := unknown()
-	if prefix == "~" {
+	switch {
+	case prefix == "~":
 		home = e.get("HOME")
-	} else if prefix == "~+" {
+	case prefix == "~+":
 		home = e.get("PWD")
-	} else if account, err := user.Lookup(prefix[1:]); err == nil {
-		home = literal(account.HomeDir)
-	} else if syntax.ValidName(prefix[1:]) {
-		return text
+	case e.accounts < mostAccounts:
+		e.accounts++
+		if account, err := user.Lookup(prefix[1:]); err == nil {
+			home = literal(account.HomeDir)
+		} else if syntax.ValidName(prefix[1:]) {
+			return text
+		}
 	}
 	e.add(home)
 	e.shown.WriteString(prefix)

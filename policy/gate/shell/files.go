@@ -13,11 +13,13 @@ const (
 	// wildcard is a file argument that cannot be known.
 	maxGlobbed = 20_000
 	maxPath    = 4096
+	// pathCost weighs a byte of a path, which is looked up on the disk, against a byte of text.
+	pathCost = 4
 )
 
 // file records a word that is used as a path.
 func (r *reader) file(w word, use Use, by *Command) {
-	if w.text == "" || w.text == "-" && by != nil || w.text == pipePath {
+	if r.err != nil || w.text == "" || w.text == "-" && by != nil || w.text == pipePath {
 		return
 	}
 	if w.glob != "" {
@@ -35,7 +37,10 @@ func (r *reader) file(w word, use Use, by *Command) {
 }
 
 func (r *reader) addFile(f File) {
-	if !r.seen[f] && r.spend(len(f.Path)) {
+	if len(r.script.Files) >= maxFiles {
+		r.refuse(errTooMany)
+	}
+	if !r.seen[f] && r.spend(pathCost*len(f.Path)) {
 		r.seen[f] = true
 		r.script.Files = append(r.script.Files, f)
 	}
@@ -77,10 +82,7 @@ func (r *reader) homeRelative(w word) word {
 // paths lists what a word may name, from each directory that the line may be in.
 // An empty path is one that cannot be known.
 func (r *reader) paths(w word) []string {
-	if len(w.text) > maxPath {
-		return nil
-	}
-	if !w.known() && w.glob == "" {
+	if len(w.text) > maxPath || !w.known() && w.glob == "" {
 		return []string{""}
 	}
 	switch {

@@ -3,6 +3,7 @@ package shell
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // find, sed and awk are helpers only until their own small languages run or write something.
@@ -71,7 +72,7 @@ func (r *reader) find(in *invocation) {
 // harmlessSed reports whether every script only prints, deletes or substitutes:
 // sed can also run commands and write files.
 func harmlessSed(in *invocation) bool {
-	scripts := in.operands[:min(1, len(in.operands))]
+	scripts := slices.Clone(in.operands[:min(1, len(in.operands))])
 	if in.has(in.entry.supplies) {
 		scripts = nil
 	}
@@ -80,7 +81,7 @@ func harmlessSed(in *invocation) bool {
 			if o.value == nil {
 				return false
 			}
-			scripts = append(slices.Clip(scripts), *o.value)
+			scripts = append(scripts, *o.value)
 		}
 	}
 	return !slices.ContainsFunc(scripts, func(w word) bool {
@@ -133,7 +134,30 @@ func harmlessAwk(in *invocation) bool {
 	if len(in.operands) == 0 || !in.operands[0].known() {
 		return false
 	}
-	text := strings.ReplaceAll(in.operands[0].text, "||", "")
+	text := strings.ReplaceAll(withoutStrings(in.operands[0].text), "||", "")
 	_, printed, _ := strings.Cut(text, "print")
 	return !strings.Contains(printed, ">") && !anyOf("system getline | @ ARGV \\\n", func(s string) bool { return strings.Contains(text, s) })
+}
+
+// withoutStrings empties an awk program's strings, up to the first sign that may
+// start a regular expression or a comment, in which a quote means something else.
+func withoutStrings(program string) string {
+	var b strings.Builder
+	for {
+		start := strings.IndexAny(program, `"/#\`)
+		if start < 0 || program[start] != '"' {
+			return b.String() + program
+		}
+		end := start + 1
+		for ; end < len(program) && program[end] != '"' && program[end] < utf8.RuneSelf; end++ {
+			if program[end] == '\\' {
+				end++
+			}
+		}
+		if end >= len(program) || program[end] != '"' {
+			return b.String() + program
+		}
+		b.WriteString(program[:start] + `""`)
+		program = program[end+1:]
+	}
 }

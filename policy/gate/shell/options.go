@@ -10,6 +10,7 @@ type invocation struct {
 	*Command
 	entry    *program
 	given    []option
+	letters  string // of the short options given without a value
 	operands []word
 	rest     []word // from where sorting stopped
 	unsure   bool   // a word that cannot be known may be an option
@@ -45,6 +46,10 @@ func (c *Command) sortArgs(p *program, args []word) *invocation {
 		switch {
 		case !ended && w.text == "--":
 			w.role, ended, afterUnknown = flag, true, false
+		case !ended && p.plus && strings.HasPrefix(w.text, "+"):
+			w.role, afterUnknown = flag, false
+			in.given = append(in.given, option{name: w.text})
+			in.shifted = in.shifted || w.splits || w.many
 		case !ended && (isOption(w.text) || w.text == "-" && p.assigns):
 			w.role = flag
 			name, _, _ := strings.Cut(w.text, "=")
@@ -92,8 +97,10 @@ func (in *invocation) readOption(w word) (wantsValue bool) {
 		}
 		if in.cmdlet() {
 			o.name = strings.ToLower(name)
-		} else if full, ok := abbreviates(p.text+" "+p.chdir+" "+p.reads+" "+p.changes, name); ok && p.wraps != 0 {
-			o.name = full
+		} else if p.wraps != 0 || p.helper && joined && !p.takesValue(name) {
+			if full, ok := abbreviates(p.text+" "+p.chdir+" "+p.reads+" "+p.changes, name); ok {
+				o.name = full
+			}
 		}
 		in.given = append(in.given, o)
 		return !joined && p.takesValue(o.name)
@@ -104,11 +111,12 @@ func (in *invocation) readOption(w word) (wantsValue bool) {
 		if (valued || has(p.attached, o.name)) && i+1 < len(w.text) {
 			o.value = new(w.from(i + 1))
 		}
-		if valued || o.value != nil || !in.has(o.name) {
-			in.given = append(in.given, o)
-		}
 		if valued || o.value != nil {
+			in.given = append(in.given, o)
 			return o.value == nil
+		}
+		if !strings.Contains(in.letters, o.name[1:]) {
+			in.given, in.letters = append(in.given, o), in.letters+o.name[1:]
 		}
 	}
 	return false
@@ -140,7 +148,7 @@ func (in *invocation) record() {
 			if in.Kind == Helper && !has(in.entry.scripts, o.name) {
 				in.Kind = Program // it writes, which a rule for it may well intend
 			} else {
-				in.Kind, in.Risks = Program, append(in.Risks, o.name)
+				in.Kind, in.Risks = Program, withRisk(in.Risks, o.name)
 			}
 		}
 	}

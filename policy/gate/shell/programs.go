@@ -35,6 +35,8 @@ type program struct {
 	// switches are the harmless global options that take no value.
 	subcommands bool
 	switches    string
+	// plus says that +name is a global option too.
+	plus bool
 
 	// wraps says that the operands, after skip of them, are a command.
 	wraps   wrapping
@@ -72,8 +74,7 @@ func find(name string) *program {
 const bashHelpers = "test [ cd pushd popd exit return break continue shift wait set read export local declare typeset readonly unset"
 
 var helpers = []program{
-	{names: "echo", helper: true, prints: true, operands: "t"},
-	{names: "printf", helper: true, prints: true, operands: "t"},
+	{names: "echo printf", helper: true, prints: true, operands: "t"},
 	{names: ": true false pwd sleep seq yes basename dirname expr tr which type whoami id uname nproc tty", helper: true, operands: "t"},
 	{names: bashHelpers, helper: true, operands: "t"},
 	{names: "cat tac rev nl comm cmp md5sum sha1sum sha256sum sha512sum cksum strings od hexdump column fold expand", helper: true, operands: "r"},
@@ -117,7 +118,7 @@ var tools = []program{
 		switches: "--no-pager -P --no-optional-locks --literal-pathspecs --no-replace-objects --no-advice"},
 	{names: "git:commit", text: "-m --author --date --trailer --fixup -c -C", reads: "-F --file -t --template", attached: "-u -S", synonyms: "-n|--no-verify -a|--all"},
 	{names: "git:tag git:merge git:stash git:notes", text: "-m", reads: "-F --file"},
-	{names: "git:log git:show git:diff git:shortlog", text: "-S -G -n --author --since --until", changes: "--output"},
+	{names: "git:log git:show git:diff git:shortlog", text: "-S -G -L -n --author --since --until", changes: "--output"},
 	{names: "git:grep", text: "-e -A -B -C", reads: "-f", attached: "-O", risky: "-O --open-files-in-pager", supplies: "-e -f", operands: "tm"},
 	{names: "git:check-ignore git:ls-files git:status git:branch git:switch", operands: "t"},
 	{names: "git:push", text: "-o --push-option", scripts: "--receive-pack --exec", risky: "--receive-pack --exec", synonyms: "-f|--force -d|--delete", operands: "t"},
@@ -133,13 +134,14 @@ var tools = []program{
 	{names: "npm", subcommands: true, text: "--prefix -w --workspace --registry --loglevel", switches: "-s --silent -q --quiet", risky: "--script-shell --node-options --userconfig --registry"},
 	{names: "pnpm yarn", subcommands: true, text: "-F", chdir: "-C --dir --cwd", switches: "-r --recursive -s --silent -w", risky: "--script-shell"},
 	{names: "npm:run npm:test pnpm:run pnpm:test", scripts: "--script-shell", risky: "--script-shell --node-options --userconfig"},
-	{names: "cargo", subcommands: true, text: "--color --config -Z", chdir: "-C", switches: "-q --quiet -v --verbose --locked --offline --frozen", risky: "--config"},
+	{names: "cargo", subcommands: true, plus: true, text: "--color --config -Z", chdir: "-C",
+		switches: "+stable +beta +nightly -q --quiet -v --verbose --locked --offline --frozen", risky: "--config"},
 	{names: "docker podman", subcommands: true, text: "-H --host -c --context -l --log-level", reads: "--config", risky: "-H --host -c --context --config"},
 	{names: "kubectl helm", subcommands: true, text: "-n --namespace --context --kube-context --cluster --user -s --server", reads: "--kubeconfig",
 		risky: "--kubeconfig --context --kube-context --cluster --user -s --server"},
 	{names: "gh", subcommands: true, text: "-R --repo"},
 	{names: "gh:pr gh:issue gh:release", text: "-t -b -q --jq --json -R --repo", reads: "-F --body-file"},
-	{names: "uv poetry pipenv pdm hatch bundle conda mamba micromamba", subcommands: true, chdir: "--directory", text: "--project", switches: "-q --quiet"},
+	{names: "uv poetry pipenv pdm hatch bundle direnv rustup conda mamba micromamba", subcommands: true, chdir: "--directory", text: "--project", switches: "-q --quiet"},
 	{names: "paddock", subcommands: true, text: "--policy --workspace --mode"},
 	{names: "paddock:explain", operands: "t", text: "--read --write"},
 	{names: "make", chdir: "-C --directory", reads: "-f --file", text: "-E --eval", risky: "-E --eval"},
@@ -151,7 +153,9 @@ var tools = []program{
 	{names: "cp install ln", text: "-m", changes: "-t --target-directory", operands: "r", last: 'c'},
 	{names: "mv", operands: "c"},
 	{names: "less more bat xxd zcat source .", operands: "rm"},
-	{names: "ag ack fd fdfind yq", text: "-e -g -E", operands: "tm"},
+	{names: "ag ack yq", text: "-e -g -E", operands: "tm"},
+	{names: "fd fdfind", text: "-e -E -t -d", scripts: "-x -X --exec --exec-batch", risky: "-x -X --exec --exec-batch", operands: "tm"},
+	{names: "pytest", text: "-k -m"},
 
 	{names: "set-content add-content out-file new-item remove-item clear-content", wordy: true, text: "-value -inputobject -encoding -itemtype", prints: true, operands: "ct"},
 	{names: "copy-item", wordy: true, changes: "-destination", operands: "rc"},
@@ -174,11 +178,13 @@ var wrappers = []program{
 		text: "-u --user -g --group -h --host -p --prompt -C --close-from -R --chroot -r --role -t --type -T --command-timeout -U --other-user"},
 	{names: "su runuser script", scripts: "-c --command", text: "-s --shell -g --group"},
 	{names: "flock", wraps: covering, skip: 1, text: "-w --timeout --wait -E --conflict-exit-code"},
-	{names: "chroot taskset chrt", wraps: covering, skip: 1, text: "--userspec --groups"},
-	{names: "busybox unbuffer caffeinate fakeroot torsocks proxychains proxychains4 setpriv prlimit valgrind ltrace chronic", wraps: covering},
+	{names: "chroot taskset chrt setarch faketime direnv:exec rustup:run", wraps: covering, skip: 1, text: "--userspec --groups"},
+	{names: "busybox unbuffer caffeinate fakeroot torsocks proxychains proxychains4 setpriv prlimit valgrind ltrace chronic eatmydata linux32 linux64", wraps: covering},
 	{names: "unshare", wraps: covering, text: "-R --root -w --wd -S --setuid -G --setgid"},
 	{names: "nsenter", wraps: covering, text: "-t --target -S --setuid -G --setgid"},
 	{names: "strace", wraps: covering, text: "-e -p -s -u -E -P -a -I", changes: "-o"},
+	{names: "numactl", wraps: covering, text: "-N -m -C -i -p"},
+	{names: "systemd-run", wraps: covering, text: "-u --unit -p --property -E --setenv -M --machine --slice --uid --gid"},
 	{names: "xvfb-run", wraps: covering, text: "-n -s -e -f -p --server-args --server-num"},
 	{names: "watch", wraps: covering, joins: true, text: "-n --interval"},
 	{names: "parallel", wraps: covering, joins: true, text: "-j --jobs -n -N -I"},

@@ -8,12 +8,8 @@ import (
 	"strings"
 )
 
-const (
-	// maxWork bounds the bytes that expansions and repeated passes may produce.
-	maxWork = 16 << 20
-	// maxDirs bounds how many places a line is followed to at once.
-	maxDirs = 8
-)
+// maxDirs bounds how many places a line is followed to at once.
+const maxDirs = 8
 
 // reader follows a command line, keeping what is certain about its variables
 // and every directory it may be in.
@@ -29,6 +25,7 @@ type reader struct {
 	depth    int
 	work     int
 	globbed  int // directory entries read for wildcards
+	accounts int // look-ups for ~user
 	expanded map[string]bool
 
 	vars     map[string]word // functions too, under "name()"
@@ -78,8 +75,8 @@ func (r *reader) parse(dialect Dialect, text string) {
 
 // nest runs walk one level deeper.
 func (r *reader) nest(walk func()) {
-	if r.depth > MaxNesting && r.err == nil {
-		r.err = ErrTooDeep
+	if r.depth > maxNesting {
+		r.refuse(errTooDeep)
 	}
 	if r.err == nil {
 		r.depth++
@@ -89,10 +86,17 @@ func (r *reader) nest(walk func()) {
 }
 
 func (r *reader) spend(bytes int) bool {
-	if r.work += bytes + 1; r.work > maxWork && r.err == nil {
-		r.err = ErrTooComplex
+	if r.work += bytes + 1; r.work > maxWork {
+		r.refuse(errTooComplex)
 	}
 	return r.err == nil
+}
+
+// refuse ends the reading. The first cause stands.
+func (r *reader) refuse(cause error) {
+	if r.err == nil {
+		r.err = cause
+	}
 }
 
 func (r *reader) doubt(why string) { r.note(Doubt{Why: why}) }
@@ -149,7 +153,7 @@ func (r *reader) get(name string) word {
 // assignment may not have happened. It reports whether any is now less certain
 // than it was at that point.
 func (r *reader) forget(since int) (lost bool) {
-	if since >= len(r.trail) {
+	if since >= len(r.trail) || !r.spend(16*(len(r.trail)-since)) {
 		return false
 	}
 	first := map[string]bool{}
@@ -175,7 +179,9 @@ func (r *reader) forget(since int) (lost bool) {
 
 // forgetAll blurs the variables whose names pass the test.
 func (r *reader) forgetAll(test func(name string) bool) {
-	r.spend(len(r.vars))
+	if !r.spend(16 * len(r.vars)) {
+		return
+	}
 	for _, name := range slices.Collect(maps.Keys(r.vars)) {
 		if test(name) && r.vars[name] != unknown() {
 			r.set(name, unknown())
@@ -256,7 +262,9 @@ func (r *reader) chdir(target word, by *Command) {
 			next = union(next, union(r.dirs, []string{""}))
 			continue
 		}
-		r.addFile(File{Path: path, Use: List, By: by})
+		if r.addFile(File{Path: path, Use: List, By: by}); !r.spend(pathCost * len(path)) {
+			return
+		}
 		if info, err := os.Stat(path); err != nil || !info.IsDir() {
 			r.stranded = union(r.stranded, r.dirs)
 		}

@@ -14,16 +14,20 @@ import (
 
 // The limits past which a command line is refused.
 const (
-	MaxText    = 1 << 20
-	MaxNesting = 64
+	maxText     = 1 << 20
+	maxNesting  = 64
+	maxCommands = 100_000
+	maxFiles    = 50_000
+	maxWork     = 16 << 20 // the bytes that expansions and repeated passes may produce
 )
 
 // Errors for a command line that is refused unread.
 var (
-	ErrTooLong    = errors.New("the command is longer than 1 MiB; put it in a script file")
-	ErrTooDeep    = errors.New("the command is nested more than 64 deep; put it in a script file")
-	ErrTooComplex = errors.New("the command expands to more than 16 MiB; put it in a script file")
-	ErrNUL        = errors.New("the command holds a NUL character; remove it")
+	errTooLong    = errors.New("the command is longer than 1 MiB; put it in a script file")
+	errTooDeep    = errors.New("the command is nested more than 64 deep; put it in a script file")
+	errTooComplex = errors.New("the command expands to more than 16 MiB; put it in a script file")
+	errTooMany    = errors.New("the line has more than 100,000 commands or names more than 50,000 files; put it in a script file")
+	errNUL        = errors.New("the command holds a NUL character; remove it")
 )
 
 // Dialect is a shell language, named as the tool that runs it.
@@ -115,7 +119,7 @@ type File struct {
 func Parse(dialect Dialect, text string, env Env) (*Script, error) {
 	return read(len(text), env, func(r *reader) {
 		if strings.Contains(text, hole) {
-			r.err = ErrNUL
+			r.err = errNUL
 		}
 		r.parse(dialect, text)
 	})
@@ -139,8 +143,8 @@ func ParseArgs(dialect Dialect, args []string, env Env) (*Script, error) {
 }
 
 func read(size int, env Env, walk func(*reader)) (*Script, error) {
-	if size > MaxText {
-		return nil, ErrTooLong
+	if size > maxText {
+		return nil, errTooLong
 	}
 	r := newReader(env)
 	walk(r)
@@ -163,23 +167,4 @@ func (c *Command) Pries() bool {
 	return c.open() || c.Name == "rg" ||
 		slices.ContainsFunc(c.options, func(o string) bool { return named(c.program.pries, o) }) ||
 		c.program.dumps && strings.Contains(strings.ToLower(joined(c.words)), "env")
-}
-
-// String shows the command to a person. It leaves out what may be a secret or a
-// file's contents: the values of variables, printed text and long arguments.
-func (c *Command) String() string {
-	const most = 24
-	var shown []string
-	for i, w := range c.words {
-		if i == most || i > 0 && (c.program.prints || w.inner) {
-			shown = append(shown, "…")
-			break
-		}
-		if i > 0 && isOption(c.words[i-1].text) && !strings.Contains(c.words[i-1].text, "=") && secretName(c.words[i-1].text) {
-			shown = append(shown, "…")
-			continue
-		}
-		shown = append(shown, w.String())
-	}
-	return strings.Join(shown, " ")
 }

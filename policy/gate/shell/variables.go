@@ -24,6 +24,9 @@ const (
 		"CARGO_TERM_* CARGO_TARGET_DIR CARGO_INCREMENTAL PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED " +
 		"PYTHONUTF8 PYTHONIOENCODING GIT_AUTHOR_* GIT_COMMITTER_* GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS " +
 		"GIT_SHA GIT_COMMIT GIT_BRANCH GIT_TAG GIT_ROOT GIT_LFS_SKIP_SMUDGE DOCKER_BUILDKIT DATABASE_URL REDIS_URL BASE_URL API_URL"
+	// harmlessValues are everyday settings of variables that are otherwise risky.
+	harmlessValues = "GOWORK=off GOPROXY=off GOTOOLCHAIN=local GOFLAGS=-mod=* GOFLAGS=-count=* GOFLAGS=-tags=* GOFLAGS=-buildvcs=* " +
+		"NODE_OPTIONS=--max-old-space-size=* NODE_OPTIONS=--no-warnings NODE_OPTIONS=--experimental-vm-modules"
 	// riskyVariables change what runs, and are likely to be exported already.
 	riskyVariables = "PATH PATHEXT COMSPEC PSMODULEPATH HOME USERPROFILE SHELL ENV CDPATH GLOBIGNORE EXECIGNORE POSIXLY_CORRECT SHELLOPTS BASH* ZDOTDIR " +
 		"LD_* DYLD_* GCONV_PATH XDG_* GIT_* SSH_* SUDO_* LESS* *PAGER *EDITOR VISUAL BROWSER " +
@@ -60,7 +63,7 @@ func (r *reader) risky(name string, w word, exported bool) bool {
 	case named(codeVariables, name):
 		r.doubt(name + " holds code for the shell")
 		return true
-	case named(harmlessVariables, name):
+	case named(harmlessVariables, name), w.known() && !strings.ContainsFunc(w.text, unicode.IsSpace) && named(harmlessValues, name+"="+w.text):
 		return false
 	case named(commandVariables, name) && w.known() && (exported || named(riskyVariables, name)):
 		before := len(r.script.Commands)
@@ -95,10 +98,21 @@ func (r *reader) assign(name string, w word, exported bool) {
 }
 
 func (r *reader) addRisk(name string) {
-	const most = 8 // one is enough to keep an allow rule from matching
-	if !slices.Contains(r.risks, name) && len(r.risks) < most {
-		r.risks = append(r.risks, name)
+	if !slices.Contains(r.risks, name) {
+		r.risks = withRisk(r.risks, name)
 	}
+}
+
+// withRisk adds to a list that others may share. A long one ends in a risk that no pattern can spell out.
+func withRisk(risks []string, name string) []string {
+	const most = 16
+	switch {
+	case len(risks) > most:
+		return risks
+	case len(risks) == most:
+		name = "another setting"
+	}
+	return append(slices.Clip(risks), name)
 }
 
 // variableName checks a word that bash takes as a variable's name: a subscript

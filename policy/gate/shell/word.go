@@ -1,11 +1,6 @@
 package shell
 
-import (
-	"strings"
-	"unicode"
-
-	"mvdan.cc/sh/v3/syntax"
-)
+import "strings"
 
 // hole stands, in a word's text, for a stretch that cannot be known. No real
 // argument can contain it.
@@ -49,40 +44,6 @@ func (w word) from(n int) word {
 	}
 	w.text = w.text[n:]
 	return w
-}
-
-func (w word) String() string {
-	const longest = 120
-	text := w.text
-	if w.shown != "" {
-		text = w.shown
-	}
-	if i := strings.IndexAny(text, "=:"); i > 0 {
-		if name := text[:i]; secretName(name) || text[i] == '=' && syntax.ValidName(name) {
-			text = text[:i+1] + "…"
-		}
-	}
-	if scheme, rest, ok := strings.Cut(text, "://"); ok {
-		if _, host, ok := strings.Cut(rest, "@"); ok {
-			rest = "…@" + host
-		}
-		rest, _, _ = strings.Cut(rest, "?")
-		text = scheme + "://" + rest
-	}
-	switch {
-	case len(text) > longest || strings.ContainsFunc(text, unicode.IsControl):
-		return "…"
-	case text == "" || strings.Contains(text, " "):
-		return "'" + text + "'"
-	}
-	return text
-}
-
-func secretName(name string) bool {
-	name = strings.ToLower(name)
-	return !strings.Contains(name, " ") && anyOf("token secret passw key auth cookie", func(part string) bool {
-		return strings.Contains(name, part)
-	})
 }
 
 func isOption(text string) bool { return len(text) > 1 && text[0] == '-' }

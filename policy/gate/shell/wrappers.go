@@ -62,11 +62,13 @@ func (r *reader) unwrap(in *invocation, inShell bool) {
 		return
 	case in.Name == "env" && in.has("-S --split-string"):
 		r.doubt("env -S splits its own arguments")
+		var split []word
 		for _, o := range in.given {
 			if has("-S --split-string", o.name) && o.value != nil {
-				words, script = slices.Concat([]word{*o.value}, words), true
+				split = append(split, *o.value)
 			}
 		}
+		words, script = append(split, words...), true
 	case in.Name == "flock" && len(words) > 0 && has("-c --command", words[0].text):
 		words, script = words[1:], true
 	case in.Name == "xargs":
@@ -94,7 +96,7 @@ func withInput(in *invocation, words []word) []word {
 		words = []word{literal("echo")}
 	}
 	appends := true
-	for _, o := range in.given {
+	for _, o := range slices.Backward(in.given) { // the last mark counts
 		if _, long := abbreviates("--replace", o.name); has("-I -i", o.name) || long {
 			mark := literal("{}")
 			if o.value != nil {
@@ -104,6 +106,7 @@ func withInput(in *invocation, words []word) []word {
 				return []word{unknown()}
 			}
 			words, appends = replaced(words, mark.text, hole), in.has("-n -L -l --max-args --max-lines")
+			break
 		}
 	}
 	if appends {
