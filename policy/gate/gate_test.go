@@ -232,6 +232,15 @@ func TestOrdinaryArgumentsAreShown(t *testing.T) {
 	}
 }
 
+func TestAWildcardThatMatchesVeryManyFilesIsNotRefused(t *testing.T) {
+	f := newFixture(t)
+	dir := strings.Repeat(strings.Repeat("d", 200)+"/", 4)
+	for i := range 5500 {
+		f.write(fmt.Sprint("ws/", dir, i), "")
+	}
+	f.expect(f.gate(f.testdata("main.yaml")), policy.Allow, f.call("bash", "command", "git add "+dir+"*"))
+}
+
 func TestCommandsPastALimitAreDeniedWithTheCause(t *testing.T) {
 	f := newFixture(t)
 	g := f.gate(f.testdata("main.yaml"))

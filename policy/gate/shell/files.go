@@ -12,6 +12,8 @@ const (
 	// maxGlobbed bounds the directory entries read for one line. Past it, a
 	// wildcard is a file argument that cannot be known.
 	maxGlobbed = 20_000
+	// maxMatched does the same for the bytes of the paths that wildcards match.
+	maxMatched = 1 << 20
 	maxPath    = 4096
 	// pathCost weighs a byte of a path, which is looked up on the disk, against a byte of text.
 	pathCost = 4
@@ -129,6 +131,7 @@ func (r *reader) glob(start, pattern string) []string {
 			found = append(found, r.glob(start+name+"/", rest)...)
 		} else if _, err := os.Lstat(start + name); err == nil {
 			found = append(found, start+name)
+			r.matched += max(len(start)+len(name), maxMatched/maxGlobbed)
 		}
 	}
 	if plain, ok := unescapeGlob(name); ok {
@@ -147,9 +150,13 @@ func (r *reader) glob(start, pattern string) []string {
 		} else if candidate[0] == '.' && name[0] != '.' {
 			continue
 		}
-		if ok, _ := doublestar.Match(name, candidate); ok {
-			visit(entry.Name())
+		if ok, _ := doublestar.Match(name, candidate); !ok {
+			continue
 		}
+		if r.matched > maxMatched {
+			return append(found, "")
+		}
+		visit(entry.Name())
 	}
 	return found
 }

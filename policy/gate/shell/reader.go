@@ -25,6 +25,7 @@ type reader struct {
 	depth    int
 	work     int
 	globbed  int // directory entries read for wildcards
+	matched  int // bytes of the paths that they matched
 	accounts int // look-ups for ~user
 	expanded map[string]bool
 
