@@ -158,6 +158,7 @@ var tools = []program{
 	{names: "pytest", text: "-k -m"},
 
 	{names: "set-content add-content out-file new-item remove-item clear-content", wordy: true, text: "-value -inputobject -encoding -itemtype", prints: true, operands: "ct"},
+	{names: "convertto-securestring setx", wordy: true, prints: true, operands: "t"},
 	{names: "copy-item", wordy: true, changes: "-destination", operands: "rc"},
 }
 
