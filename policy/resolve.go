@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/policy/disk"
 )
@@ -96,13 +97,19 @@ func (s *Scope) direct(path string) bool {
 	if filepath.Separator != '/' || len(path) < 2 || len(path) > maxPathSize || path[0] != '/' || filepath.Clean(path) != path {
 		return false
 	}
-	for end := 1; end <= len(path); end++ {
+	// Neighbours come in turn, and what they share was looked at for the last one.
+	shared := 0
+	for shared < min(len(path), len(s.linkless)) && path[shared] == s.linkless[shared] {
+		shared++
+	}
+	for end := max(shared, 1); end <= len(path); end++ {
 		if end < len(path) && path[end] != '/' {
 			continue
 		}
 		if info, err := s.lstat(path[:end]); err != nil || info.Mode&fs.ModeSymlink != 0 {
 			return err != nil
 		}
+		s.linkless = path[:end]
 	}
 	return true
 }
@@ -116,10 +123,20 @@ type lookup struct {
 func (s *Scope) lstat(path string) (disk.Info, error) {
 	l, ok := s.seen[path]
 	if !ok {
-		l.info, l.err = s.look(path)
+		if l.err = s.absentAbove(path); l.err == nil {
+			l.info, l.err = s.look(path)
+		}
 		s.seen[path] = l
 	}
 	return l.info, l.err
+}
+
+// absentAbove returns the error for path's folder, if that was found not to exist.
+func (s *Scope) absentAbove(path string) error {
+	if err := s.seen[path[:max(strings.LastIndexByte(path, '/'), 0)]].err; err != nil && disk.Absent(err) {
+		return err
+	}
+	return nil
 }
 
 // planted returns the first of the links that a confined command could have made, or "".

@@ -27,6 +27,7 @@ type Scope struct {
 	home               string // with every link resolved
 	anchored, floating node
 	seen               map[string]lookup
+	linkless           string // the last path that was found to exist, with no link on the way
 	absences           map[string]*absences
 	exposed            map[string]bool
 	links              []Link           // on the way to fenced and locked paths

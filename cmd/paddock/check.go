@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,7 @@ func checkCommand(o *options) *cobra.Command {
 		Example: `  echo '{"tool":"bash","args":{"command":"git status"}}' | paddock check`,
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
+			debug.SetGCPercent(250) // a stream keeps little between calls, so the default collects far too often
 			stream := gate.Stream{
 				File:     o.policy,
 				Defaults: gate.Request{Workspace: o.workspace, Mode: policy.Mode(mode)},
