@@ -1,6 +1,7 @@
 package dsh_test
 
 import (
+	"context"
 	"os"
 	"strings"
 	"testing"
@@ -57,10 +58,10 @@ func TestASubAgentAsksInTheTopConversation(t *testing.T) {
 		yes(`A sub-agent's bash "touch asked-1"`), yes("danger-full-access"))
 	child.verify()
 
-	turnOver := make(chan struct{})
-	late := w.script(bash("touch asked-2").after(func() { <-turnOver }).says("denied, since the top conversation is between turns").spares("ws/asked-2"))
+	turn, endTurn := context.WithCancel(t.Context())
+	late := w.script(bash("touch asked-2").after(func() { <-turn.Done() }).says("denied, since the top conversation is between turns").spares("ws/asked-2"))
 	w.turn("standard", w.script(start(late)))
-	close(turnOver)
+	endTurn()
 	sandboxtest.Eventually(t, "the sub-agent has its answer", func() bool {
 		_, answered := late.Result(0)
 		return answered

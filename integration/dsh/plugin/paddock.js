@@ -90,6 +90,7 @@ class Gate {
   constructor([program, ...args], env) {
     const child = (this.#child = spawn(program, [...args, "check"], { env, windowsHide: true }));
     child.on("error", (error) => this.stop(`did not start (${error.message})`));
+    child.on("exit", () => (this.running = false));
     child.on("close", (status, signal) => this.stop(`ended with ${signal ?? `status ${status}`} ${this.#stderr}`.trim()));
     child.stdin.on("error", () => {}); // "close" has the cause
     child.stderr.on("data", (text) => (this.#stderr = (this.#stderr + text).slice(0, 500)));
