@@ -55,7 +55,7 @@ const (
 func (b Backend) Settle() error {
 	return b.each(func(e *running.Entry) error {
 		wait := patience
-		if p, err := policy.Load(e.Policy); err != nil || p.Digest() == e.Digest {
+		if p, err := policy.Load(e.Policy); !e.Damaged && (err != nil || p.Digest() == e.Digest) {
 			wait = patienceIfNoRisk
 		}
 		err := e.Ask(running.Follow, wait)
@@ -124,6 +124,11 @@ func (b Backend) finishDead(group string, notify func(string)) (acted bool, err 
 
 func finish(e *running.Entry, notify func(string)) (bool, error) {
 	if !e.Listed() {
+		return false, nil
+	}
+	if e.Damaged {
+		notify(fmt.Sprintf("a sandbox (process %d) was killed and its record is damaged, so its last check cannot be made; "+
+			"look for git hooks and agent settings that you did not put in its workspace", e.PID))
 		return false, nil
 	}
 	g, err := guard.Abandoned(e.Sandbox, e.Mode, e.Guard, notify)

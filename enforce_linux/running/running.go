@@ -37,8 +37,10 @@ const Heartbeat = 2 * time.Second
 // Entry is a record's file, held open. The file has a line for each version of the record.
 type Entry struct {
 	Record
-	path string
-	file *os.File
+	// Damaged says that the file cannot be understood, so that only the PID, from its name, is known.
+	Damaged bool
+	path    string
+	file    *os.File
 }
 
 func folder(state string) string { return filepath.Join(state, "running") }
@@ -116,14 +118,15 @@ func List(state, group string, alive bool) (entries []*Entry, err error) {
 		} else if err != nil {
 			return entries, err
 		}
-		// An empty record is being made, and its supervisor checks the policy again once it is.
 		stat, err := e.file.Stat()
 		switch {
-		case err != nil || stat.Size() == 0 && time.Since(stat.ModTime()) < time.Minute, !alive && e.Alive():
+		case err != nil, !alive && e.Alive():
 			e.Close()
-		case e.read():
+		case stat.Size() > 0 || e.hasListened():
+			e.Damaged = !e.read()
 			entries = append(entries, e)
-		case e.Alive():
+		// An empty record is being made, and its supervisor checks the policy again once it is.
+		case time.Since(stat.ModTime()) < time.Minute || e.Alive():
 			e.Close()
 		default:
 			e.Remove()
@@ -132,8 +135,16 @@ func List(state, group string, alive bool) (entries []*Entry, err error) {
 	return entries, nil
 }
 
+func (e *Entry) hasListened() bool {
+	_, err := os.Lstat(e.path + socketSuffix)
+	return err == nil
+}
+
 // read takes the last version that is whole.
 func (e *Entry) read() (found bool) {
+	_, rest, _ := strings.Cut(filepath.Base(e.path), "-")
+	_, _ = fmt.Sscanf(rest, "%d-", &e.PID)
+	e.Workspace, e.Program, e.Started = "an unknown workspace", "a command", time.Now()
 	for versions := json.NewDecoder(e.file); ; found = true {
 		var r Record
 		if versions.Decode(&r) != nil {
