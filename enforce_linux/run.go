@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/enforce_linux/pid1"
 	"github.com/paddock-sandbox/paddock/enforce_linux/running"
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
 // errMoved says that the policy or the disk changed while the sandbox was being built, so a new plan may work.
@@ -124,7 +125,7 @@ func (s *supervisor) prepare(b Backend, method Method) (err error) {
 		Mode: plan.Mode, Digest: plan.Policy.Digest(), Guard: s.guard.Baseline,
 	})
 	if err != nil {
-		return fmt.Errorf("cannot record the sandbox in the state folder: %w", err)
+		return fmt.Errorf("cannot record the sandbox in the state folder: %w; make it writable, or name another in PADDOCK_STATE_DIR", err)
 	}
 	// From here on `apply` sees this sandbox. An edit that it has applied before that must not be missed.
 	if current, err := plan.Policy.Current(); err != nil || current.Digest() != plan.Policy.Digest() {
@@ -163,9 +164,21 @@ func (s *supervisor) startError(m pid1.Message) error {
 	}
 	// bwrap does not say why it failed, except to the user.
 	for _, mount := range s.layout.Mounts {
-		if _, err := os.Lstat(mount.Path); err != nil && s.sandbox.method == Bwrap {
-			return fmt.Errorf("%w: %w", errMoved, err)
+		if s.sandbox.method == Bwrap && movedSince(s.entry.Started, mount.Path) {
+			return fmt.Errorf("%w: %s", errMoved, mount.Path)
 		}
 	}
 	return unusable{errors.New(m.Text)}
+}
+
+// movedSince reports whether a path or a folder above it is gone, is a link, or was renamed since about that time, even if back again.
+func movedSince(start time.Time, path string) bool {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		stat, err := os.Lstat(path)
+		// A rename sets the change time alone, and a write sets both.
+		if err != nil || stat.Mode()&os.ModeSymlink != 0 || disk.Changed(stat).After(start.Add(-20*time.Millisecond)) && !disk.Changed(stat).Equal(stat.ModTime()) {
+			return true
+		}
+	}
+	return false
 }

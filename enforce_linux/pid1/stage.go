@@ -119,7 +119,10 @@ func (s *stage) pin(l Layout) error {
 			if err == nil && !found.mountRoot {
 				err = s.backstage.bind(host, path, path, inert|readOnly)
 			}
-			if err != nil && (failed == nil || disk.Absent(failed)) {
+			if errors.Is(err, unix.EINVAL) { // a link has become a folder, or the reverse
+				err = fmt.Errorf("%s: %w", path, errMoved)
+			}
+			if err != nil && (failed == nil || setupFault(failed) == Moved) {
 				failed = err
 			}
 		}
