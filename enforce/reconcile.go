@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
 // Reconciler brings the system in step with plans. Any number of processes may use one state folder at once.
@@ -213,12 +214,6 @@ func (r Reconciler) open() (lock *flock.Flock, ledger *Ledger, notices []string,
 		lock.Close()
 		return nil, nil, nil, err
 	}
-	// A writer that was killed may have left its draft.
-	entries, _ := os.ReadDir(r.State)
-	for _, e := range entries {
-		if draft, _ := filepath.Match(".ledger.json.*.tmp", e.Name()); draft {
-			os.Remove(filepath.Join(r.State, e.Name()))
-		}
-	}
+	disk.RemoveDrafts(ledgerFile(r.State))
 	return lock, ledger, notices, nil
 }

@@ -132,7 +132,7 @@ func (f File) edit() Edit {
 
 func (f File) write() error {
 	now, err := Read(f.Path)
-	if err != nil {
+	if err != nil || same(now.Before, f.After) {
 		return err
 	}
 	if !same(now.Before, f.Before) {
@@ -152,6 +152,7 @@ func (f File) write() error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
+	disk.RemoveDrafts(path)
 	return disk.WriteFile(path, f.After, perm, true)
 }
 

@@ -79,6 +79,7 @@ func replace(file string, text []byte) error {
 	if err = errors.Join(err, statErr); err != nil {
 		return err
 	}
+	disk.RemoveDrafts(target)
 	return disk.WriteFile(target, text, stat.Mode().Perm(), true)
 }
 

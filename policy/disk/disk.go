@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -101,6 +102,17 @@ func writeWhole(path string, perm fs.FileMode, durable bool, write func(io.Write
 		syncFolder(filepath.Dir(path))
 	}
 	return nil
+}
+
+// RemoveDrafts removes what a killed [WriteFile] has left beside a file. One that is under way would fail.
+func RemoveDrafts(path string) {
+	entries, _ := os.ReadDir(filepath.Dir(path))
+	for _, e := range entries {
+		number, ok := strings.CutPrefix(e.Name(), "."+filepath.Base(path)+".")
+		if ok && strings.TrimLeft(number, "0123456789") == ".tmp" {
+			os.Remove(filepath.Join(filepath.Dir(path), e.Name()))
+		}
+	}
 }
 
 // syncFolder makes a rename durable where the system offers a way to.
