@@ -1,5 +1,10 @@
 package enforce
 
+import (
+	"errors"
+	"fmt"
+)
+
 // Status is what stands and what runs.
 type Status struct {
 	Grants  []Entry   `json:"grants"`
@@ -11,6 +16,9 @@ type Status struct {
 func (r Reconciler) Status() (Status, error) {
 	s := Status{Grants: []Entry{}, Pending: []Entry{}, Running: []Sandbox{}}
 	ledger, err := ReadLedger(r.State)
+	if errors.Is(err, ErrCorrupt) {
+		err = fmt.Errorf("%w; `paddock apply` will set it aside and start a new one", err)
+	}
 	if err != nil {
 		return s, err
 	}
