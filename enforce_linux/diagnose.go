@@ -42,8 +42,7 @@ func fixesFor(noBwrap bool, read func(path string) (string, bool)) (fixes []stri
 	}
 	if is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1") {
 		program, _ := os.Executable()
-		fixes = append(fixes, fmt.Sprintf("lift AppArmor's restriction on user namespaces for paddock: save `abi <abi/4.0>, profile paddock %q flags=(unconfined) { userns, }` "+
-			"as /etc/apparmor.d/paddock and run `sudo apparmor_parser -r /etc/apparmor.d/paddock`", program))
+		fixes = append(fixes, "lift AppArmor's restriction on user namespaces for paddock: "+appArmorFix(program, read))
 	}
 	if slices.ContainsFunc([]string{"/.dockerenv", "/run/.containerenv", "/run/systemd/container", "/run/secrets/kubernetes.io/serviceaccount/namespace"}, func(path string) bool {
 		_, exists := read(path)
@@ -59,6 +58,15 @@ func fixesFor(noBwrap bool, read func(path string) (string, bool)) (fixes []stri
 		fixes = []string{"use Linux 5.12 or later with user namespaces allowed, outside any other sandbox"}
 	}
 	return fixes
+}
+
+// appArmorFix says how to load a profile for the program. One made by hand has a name of its own, or it would replace the package's.
+func appArmorFix(program string, read func(path string) (string, bool)) string {
+	if _, packaged := read("/usr/share/paddock/usr.bin.paddock"); packaged && program == "/usr/bin/paddock" {
+		return "load the package's profile with `sudo dpkg-reconfigure paddock`"
+	}
+	return fmt.Sprintf("install its .deb and use /usr/bin/paddock, or save `abi <abi/4.0>, profile paddock-local %q flags=(unconfined) { userns, }` "+
+		"as /etc/apparmor.d/paddock-local and run `sudo apparmor_parser -r /etc/apparmor.d/paddock-local`", program)
 }
 
 // Gaps says what this kernel cannot enforce in full.

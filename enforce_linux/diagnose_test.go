@@ -3,6 +3,7 @@
 package enforcelinux
 
 import (
+	"os"
 	"strings"
 	"testing"
 )
@@ -23,6 +24,19 @@ func TestEachCauseOnTheHostHasItsFix(t *testing.T) {
 		})
 		if len(fixes) != 1 || !strings.Contains(fixes[0], c.fix) {
 			t.Errorf("%s = %q: want the one fix %q, got %q", c.file, c.content, c.fix, fixes)
+		}
+	}
+}
+
+func TestTheAppArmorFixUsesThePackagesProfileOnlyForItsProgram(t *testing.T) {
+	deb, err := os.ReadFile("../packaging/deb/nfpm.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	installed := func(path string) (string, bool) { return "", strings.Contains(string(deb), "dst: "+path+"}") }
+	for program, want := range map[string]string{"/usr/bin/paddock": "dpkg-reconfigure", "/opt/paddock": `profile paddock-local "/opt/paddock"`} {
+		if fix := appArmorFix(program, installed); !strings.Contains(fix, want) {
+			t.Errorf("%s: want %q in %q", program, want, fix)
 		}
 	}
 }
