@@ -19,6 +19,6 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
-      - run: go test -v ./enforce_windows/...
+      - run: go test -v ./enforce_windows/... ./internal/service ./internal/service/control
       - if: ${{ !cancelled() }}
         run: go run ./cmd/paddock doctor

@@ -73,10 +73,7 @@ func approve(state string, req gate.Request, v gate.Verdict, args []string) (app
 	}
 	keyboard, screen := openTerminal()
 	if keyboard == nil {
-		outcome := control.Ask(context.Background(), state, control.Call{
-			Tool: v.Tool, Subject: strings.Join(quoted, " "), Reason: v.Reason, Workspace: v.Workspace, Cwd: req.Cwd, From: "paddock run",
-		})
-		return outcome.Approved, outcome.How
+		return approveInQueue(state, req, v, strings.Join(quoted, " "))
 	}
 	fmt.Fprintf(screen, "paddock: %s\npaddock: %s\npaddock: run it, this once? [y/N] ", visible(strings.Join(quoted, " ")), visible(v.Reason))
 	answers := make(chan string, 1)
@@ -91,6 +88,17 @@ func approve(state string, req gate.Request, v gate.Verdict, args []string) (app
 		fmt.Fprintln(screen)
 		return false, "no answer on the terminal in 5 minutes"
 	}
+}
+
+// approveInQueue puts an ask to the service.
+func approveInQueue(state string, req gate.Request, v gate.Verdict, command string) (approved bool, how string) {
+	call := control.Call{Tool: v.Tool, Subject: command, Reason: v.Reason, Workspace: v.Workspace, Cwd: req.Cwd, From: "paddock run"}
+	if req.Mode != "" {
+		call.From += " --mode " + string(req.Mode)
+	}
+	defer time.AfterFunc(time.Second, func() { notify("waiting for approval; answer with `paddock approvals`, or on the page") }).Stop()
+	outcome := control.Ask(context.Background(), state, call)
+	return outcome.Approved, outcome.How
 }
 
 // openTerminal returns the terminal that run was started from, or nil. Piped

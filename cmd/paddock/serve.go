@@ -25,6 +25,7 @@ func serveCommand(o *options) *cobra.Command {
 					return err
 				}
 				log := slog.New(slog.NewJSONHandler(out, nil))
+				defer func(plain func(string)) { notify = plain }(notify) // for the error that ends it
 				notify = func(message string) { log.Warn(message) }
 				return service.Run(ctx, service.Config{Policy: o.policy, Listen: listen, Reconciler: reconciler, Log: log, Ready: ready})
 			})

@@ -88,7 +88,7 @@ func TestARestartEndsTheSecret(t *testing.T) {
 
 func TestAConfinedCommandCannotAnswerOrEdit(t *testing.T) {
 	sandboxtest.Need(t, "curl")
-	s := serve(newHome(t, asking))
+	s := serve(newHome(t, asking+"\nallowedDirs: [~/.local]\nallowRead: [~/.local/state/paddock/service]\nsockets: ['~/.local/**/*.sock']"))
 	id, finish := s.ask("touch", "x")
 	for _, backend := range []string{"native", "bwrap"} {
 		s.Backend = backend

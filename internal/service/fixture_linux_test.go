@@ -37,8 +37,13 @@ func newHome(t *testing.T, policy string) *sandboxtest.Fixture {
 	return f
 }
 
-// serve starts the service, and waits as systemd does until it says that it is ready.
 func serve(f *sandboxtest.Fixture, flags ...string) *served {
+	f.T.Helper()
+	return serveWith(f, "paddock", append([]string{"serve"}, flags...)...)
+}
+
+// serveWith starts the service, and waits as systemd does until it says that it is ready.
+func serveWith(f *sandboxtest.Fixture, program string, args ...string) *served {
 	f.T.Helper()
 	os.Remove(f.Path("notify"))
 	ready, err := net.ListenPacket("unixgram", f.Path("notify"))
@@ -48,7 +53,7 @@ func serve(f *sandboxtest.Fixture, flags ...string) *served {
 	f.Must(err)
 	defer log.Close()
 
-	s := &served{Fixture: f, cmd: f.Command("paddock", append([]string{"serve"}, flags...)...)}
+	s := &served{Fixture: f, cmd: f.Command(program, args...)}
 	s.cmd.Env, s.cmd.Dir, s.cmd.Stderr = append(slices.Clip(f.Env), "NOTIFY_SOCKET="+f.Path("notify")), "/", log
 	f.Must(s.cmd.Start())
 	s.stop = sync.OnceFunc(func() {

@@ -65,7 +65,7 @@ func (f *follower) act(c change) {
 	case c&recorded != 0:
 		// Another process may have added a workspace, or left a revocation pending.
 		workspaces, pending := f.workspaces()
-		if f.watchWorkspaces(workspaces); pending && f.retry == nil {
+		if f.watchWorkspaces(workspaces); (pending || f.blind) && f.retry == nil {
 			f.retry = time.After(firstRetry)
 		}
 	}
@@ -86,6 +86,7 @@ func (f *follower) reconcile() {
 		f.retry = time.After(saveTime)
 	case f.blind:
 		f.retry = time.After(blindInterval)
+		f.news.publish(activity)
 	case now.invalid == nil && now.failed != nil:
 		f.retry, f.backoff = time.After(f.backoff), min(2*f.backoff, longestRetry)
 	}

@@ -122,6 +122,21 @@ func TestOrdinaryWorkCausesNoReconcile(t *testing.T) {
 	}
 }
 
+func TestItPollsWhereItCannotWatch(t *testing.T) {
+	for _, limit := range []string{"watches", "instances"} {
+		t.Run(limit, func(t *testing.T) {
+			// The limit is that of a user namespace of the service's own.
+			s := serveWith(newHome(t, provisioned), sandboxtest.Need(t, "unshare"), "--map-root-user",
+				"sh", "-ec", "echo 0 >/proc/sys/user/max_inotify_"+limit+"; exec paddock serve")
+			s.Policy(trusting)
+			s.grants("trusted")
+			if log := s.Read("log"); strings.Count(log, "the service polls") != 1 {
+				t.Fatal(log)
+			}
+		})
+	}
+}
+
 func TestAnInvalidPolicyKeepsTheLastGoodOne(t *testing.T) {
 	s := serve(newHome(t, trusting))
 	for text, problem := range map[string]string{"allowedDir: []": "did you mean allowedDirs", "": "zero bytes"} {

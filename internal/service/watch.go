@@ -56,15 +56,25 @@ func newWatcher(file, state string, log *slog.Logger) (*watcher, error) {
 		return nil, err
 	}
 	w := &watcher{changes: make(chan change), empty: empty, stateDir: state, log: log, watched: map[string]fs.FileInfo{}}
-	if w.notify, err = fsnotify.NewWatcher(); err != nil {
-		return nil, fmt.Errorf("cannot watch the policy: %w; on Linux, raise fs.inotify.max_user_instances", err)
-	}
 	w.current.Store(&watched{policy: empty.Watchlist(), workspaces: empty.Watchlist()})
-	go w.read()
 	return w, nil
 }
 
-func (w *watcher) close() { w.notify.Close() }
+// open asks the system for a watcher, unless there is one. Running sandboxes may have taken them all for now.
+func (w *watcher) open() (err error) {
+	if w.notify == nil {
+		if w.notify, err = fsnotify.NewWatcher(); err == nil {
+			go w.read()
+		}
+	}
+	return err
+}
+
+func (w *watcher) close() {
+	if w.notify != nil {
+		w.notify.Close()
+	}
+}
 
 // read never waits for the receiver, so the system's queue of events does not overflow during a reconcile.
 func (w *watcher) read() {
@@ -131,6 +141,10 @@ func (w *watcher) watchWorkspaces(dirs []string) {
 // watch follows these paths and no others, and reports whether any is new.
 func (w *watcher) watch(next *watched) (added bool) {
 	w.current.Store(next)
+	if err := w.open(); err != nil {
+		w.setBlind(err)
+		return false
+	}
 	// The file is watched too: its folder hears nothing of a write through a bind mount.
 	folders := slices.Concat(next.policy.Folders(), next.workspaces.Folders(), []string{next.file, w.stateDir, w.running()})
 	slices.Sort(folders)
@@ -161,9 +175,13 @@ func (w *watcher) watch(next *watched) (added bool) {
 			failure = fmt.Errorf("%s: %w", dir, err)
 		}
 	}
-	if failure != nil && !w.blind {
-		w.log.Warn("cannot watch every folder, so the service polls; on Linux, raise fs.inotify.max_user_watches", "error", failure)
-	}
-	w.blind = failure != nil
+	w.setBlind(failure)
 	return added
+}
+
+func (w *watcher) setBlind(cause error) {
+	if cause != nil && !w.blind {
+		w.log.Warn("cannot watch every folder, so the service polls; on Linux, raise fs.inotify.max_user_watches and max_user_instances", "error", cause)
+	}
+	w.blind = cause != nil
 }

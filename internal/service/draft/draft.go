@@ -66,7 +66,7 @@ func (e Edit) apply(p *policy.Policy) ([]byte, error) {
 	if e.Op == "add" {
 		// Among command rules, a repeat overrides what lies between.
 		if at := find(list, e.Entry, len(list)-1); at >= 0 && (e.Key != Rules || at == len(list)-1) {
-			return nil, fmt.Errorf("%s is there already", e.Entry.Pattern)
+			return nil, errors.New("this entry is there already")
 		}
 		return yamledit.Append(text, e.Key, e.Entry.value(e.Key))
 	}

@@ -48,7 +48,7 @@ func TestAnEditFindsItsEntryByWhatItSays(t *testing.T) {
 		{"noRead: [{pattern: b, action: deny}]\n", draft.Edit{Op: "replace", Was: b, Entry: draft.Entry{Pattern: "b", Action: "ask"}},
 			"noRead: [{pattern: b, action: ask}]\n"},
 		{"noRead: ~\n", draft.Edit{Op: "add", Entry: b}, "noRead:\n  - \"~\"\n  - b\n"},
-		{"noRead: [a]\n", draft.Edit{Op: "add", Entry: draft.Entry{Pattern: "b], mode: x #"}}, "noRead: [a, 'b], mode: x #']\n"},
+		{"noRead: [a]\n", draft.Edit{Op: "add", Entry: draft.Entry{Pattern: "b], x #"}}, "noRead: [a, 'b], x #']\n"},
 	} {
 		c.edit.Key = "noRead"
 		if got, err := draft.Apply(parse(t, c.before), []draft.Edit{c.edit}); err != nil {

@@ -2,6 +2,7 @@ package draft
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/policy"
@@ -24,9 +25,7 @@ type Entry struct {
 	KeepEnv    []string `json:"keepEnv,omitempty" yaml:"keepEnv,omitempty"`
 }
 
-func (e Entry) equal(other Entry) bool {
-	return fmt.Sprintf("%#v", e.compact()) == fmt.Sprintf("%#v", other.compact())
-}
+func (e Entry) equal(other Entry) bool { return reflect.DeepEqual(e.compact(), other.compact()) }
 
 func (e Entry) compact() Entry {
 	for _, list := range []*[]string{&e.Except, &e.Workspaces, &e.AllowRead, &e.Sockets, &e.KeepEnv} {
