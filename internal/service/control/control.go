@@ -58,12 +58,12 @@ func Ask(ctx context.Context, state string, call Call) Outcome {
 	expires, _ := ctx.Deadline()
 	got, err := exchange(ctx, state, request{Ask: &call, Wait: time.Until(expires)})
 	switch {
-	case errors.Is(err, ErrNoService):
-		return Outcome{How: "with no terminal or service (`paddock serve`) to ask on"}
 	case errors.Is(ctx.Err(), context.Canceled):
 		return Outcome{How: "withdrawn before an answer"}
-	case ctx.Err() != nil:
+	case !time.Now().Before(expires):
 		return Outcome{How: timedOut}
+	case errors.Is(err, ErrNoService):
+		return Outcome{How: "with no terminal or service (`paddock serve`) to ask on"}
 	case err != nil:
 		return Outcome{How: "as " + err.Error()}
 	}
