@@ -167,11 +167,11 @@ var errRehearsal = errors.New("something must change")
 
 type untouchable struct{ system }
 
-func (u untouchable) open(path string, edit bool) (object, error) {
-	if edit {
+func (u untouchable) open(path string, parts part) (object, error) {
+	if parts != noPart {
 		return nil, errRehearsal
 	}
-	return u.system.open(path, false)
+	return u.system.open(path, noPart)
 }
 
 func (untouchable) lock(string) (func(), error)  { return nil, errRehearsal }

@@ -18,6 +18,14 @@ const (
 	inheritedByAll = descriptor.ObjectInherit | descriptor.ContainerInherit
 )
 
+// inheritance returns the flags that pass an ACE on to all below an object.
+func inheritance(dir bool) byte {
+	if dir {
+		return inheritedByAll
+	}
+	return 0
+}
+
 func allowACE(sid descriptor.SID) descriptor.ACE {
 	return descriptor.NewACE(descriptor.Allow, inheritedByAll, grantMask, sid)
 }
@@ -44,10 +52,6 @@ func (l level) String() string {
 
 // label returns the ACE that puts an object, and all below it, at the level.
 func (l level) label(dir bool) descriptor.ACE {
-	var flags byte
-	if dir {
-		flags = inheritedByAll
-	}
 	mask, sid := uint32(descriptor.NoWriteUp), descriptor.Medium
 	switch l {
 	case writable:
@@ -56,7 +60,7 @@ func (l level) label(dir bool) descriptor.ACE {
 		// The right to execute a file is enough to map it, and so to read it.
 		mask |= descriptor.NoReadUp | descriptor.NoExecuteUp
 	}
-	return descriptor.NewACE(descriptor.Label, flags, mask, sid)
+	return descriptor.NewACE(descriptor.Label, inheritance(dir), mask, sid)
 }
 
 // levelOf returns the level whose label this is, inheritance aside, or unlabelled for another's label.
@@ -179,13 +183,7 @@ func (u undo) edit(d descriptor.Descriptor, g goal) descriptor.Descriptor {
 		if !slices.Contains(dacl, deny) {
 			dacl = slices.Insert(dacl, 0, deny)
 		}
-		if !slices.Contains(dacl, allowACE(sid)) {
-			at := slices.IndexFunc(dacl, descriptor.ACE.IsInherited)
-			if at < 0 {
-				at = len(dacl)
-			}
-			dacl = slices.Insert(dacl, at, allowACE(sid))
-		}
+		dacl = withAllow(dacl, allowACE(sid))
 	}
 	d.DACL = dacl
 
@@ -202,6 +200,18 @@ func (u undo) edit(d descriptor.Descriptor, g goal) descriptor.Descriptor {
 		d.Labels = labels
 	}
 	return d
+}
+
+// withAllow returns dacl with the ACE after the other explicit ones, unless it has it already.
+func withAllow(dacl []descriptor.ACE, ace descriptor.ACE) []descriptor.ACE {
+	if slices.Contains(dacl, ace) {
+		return dacl
+	}
+	at := slices.IndexFunc(dacl, descriptor.ACE.IsInherited)
+	if at < 0 {
+		at = len(dacl)
+	}
+	return slices.Insert(slices.Clone(dacl), at, ace)
 }
 
 // reached returns what is left to undo once the object meets g.

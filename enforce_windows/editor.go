@@ -23,7 +23,7 @@ type edit func(descriptor.Descriptor) descriptor.Descriptor
 type planner func(descriptor.Descriptor) (edit, part, error)
 
 func always(e edit) planner {
-	return func(descriptor.Descriptor) (edit, part, error) { return e, 0, nil }
+	return func(descriptor.Descriptor) (edit, part, error) { return e, noPart, nil }
 }
 
 var (
@@ -42,7 +42,7 @@ func (e editor) rewrite(path string, info objectInfo, plan planner) (descriptor.
 		}
 		defer unlock()
 	}
-	o, err := e.openAgain(path, info.id)
+	o, allowed, err := e.openAgain(path, info.id)
 	if err != nil {
 		return none, err
 	}
@@ -56,8 +56,10 @@ func (e editor) rewrite(path string, info objectInfo, plan planner) (descriptor.
 		return none, err
 	}
 	after := change(before)
-	if parts |= changedParts(before, after); parts == 0 {
+	if parts = parts&allowed | changedParts(before, after); parts == noPart {
 		return before, nil
+	} else if parts&^allowed != 0 {
+		return none, explain(path, fs.ErrPermission)
 	}
 	after.Labels = explicit(after.Labels)
 	if err := o.write(after, parts); err != nil {
@@ -69,29 +71,35 @@ func (e editor) rewrite(path string, info objectInfo, plan planner) (descriptor.
 	return after, err
 }
 
-// openAgain opens path for editing, provided that it is still the same object.
-func (e editor) openAgain(path string, id fileID) (object, error) {
-	o, err := e.sys.open(path, true)
+// openAgain opens path for editing, provided that it is still the same object, and returns the
+// parts that the user may change.
+func (e editor) openAgain(path string, id fileID) (object, part, error) {
+	allowed := daclPart | labelPart
+	o, err := e.sys.open(path, allowed)
+	if errors.Is(err, fs.ErrPermission) {
+		allowed = daclPart
+		o, err = e.sys.open(path, allowed)
+	}
 	if err != nil {
-		return nil, explain(path, err)
+		return nil, noPart, explain(path, err)
 	}
 	if now, err := o.realPath(); err != nil || o.stat().id != id || fold(now) != fold(path) {
 		o.close()
-		return nil, errReplaced
+		return nil, noPart, errReplaced
 	}
-	return o, nil
+	return o, allowed, nil
 }
 
 func explain(path string, err error) error {
 	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf(`you may not change its permissions and label (%w); as its owner or an administrator, run: icacls "%s" /grant YOUR-NAME:(RC,WDAC,WO)`, err, path)
+		return fmt.Errorf(`you may not change its permissions and label (%w); as an administrator, run: icacls "%s" /setowner YOUR-NAME /t`, err, path)
 	}
 	return err
 }
 
 // peek reads the object at path.
 func (e editor) peek(path string) (objectInfo, descriptor.Descriptor, error) {
-	o, err := e.sys.open(path, false)
+	o, err := e.sys.open(path, noPart)
 	if err != nil {
 		return objectInfo{}, descriptor.Descriptor{}, err
 	}
@@ -102,7 +110,7 @@ func (e editor) peek(path string) (objectInfo, descriptor.Descriptor, error) {
 
 // follow reads an object that was last seen at hint, wherever it is now.
 func (e editor) follow(id fileID, hint string) (string, descriptor.Descriptor, error) {
-	if o, err := e.sys.open(hint, false); err == nil {
+	if o, err := e.sys.open(hint, noPart); err == nil {
 		defer o.close()
 		if o.stat().id == id {
 			path, pathErr := o.realPath()

@@ -2,6 +2,7 @@ package enforcewindows
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -98,7 +99,7 @@ func TestEnforcementBetweenWorkspaces(t *testing.T) {
 
 func TestEnforcementOfProtectionInAFolderWithItsOwnACEs(t *testing.T) {
 	s := newEnforcedSite(t)
-	s.icacls(s.work+`\api`, "/grant", "*"+must(windows.GetCurrentProcessToken().GetTokenUser()).User.Sid.String()+":F")
+	s.icacls(s.work+`\api`, "/grant", "*"+must(win32{}.user()).String()+":F")
 	s.cannot("delete", `api\.env`)
 }
 
@@ -180,6 +181,20 @@ func TestEnforcementLeavesEveryDescriptorAsItWas(t *testing.T) {
 		if !d.Equal(before[path]) {
 			t.Errorf("%s:\n got %#v\nwant %#v", path, d, before[path])
 		}
+	}
+}
+
+func TestEnforcementWhereTheOwnerMayNotSetLabels(t *testing.T) {
+	s := newEnforcedSite(t)
+	user := "*" + must(win32{}.user()).String()
+	s.icacls(s.root+`\shared`, "/inheritance:r", "/grant:r", user+":(OI)(CI)M")
+	s.icacls(s.root+`\home\.ssh\id`, "/inheritance:r", "/grant:r", user+":R")
+	before := s.descriptors("shared", `home\.ssh\id`)
+	s.can("write", `..\shared\sub\file`)
+	s.cannot("read", `..\home\.ssh\id`)
+	s.paddock(0, "", "revoke", "--all")
+	if after := s.descriptors("shared", `home\.ssh\id`); !maps.EqualFunc(before, after, descriptor.Descriptor.Equal) {
+		t.Errorf("got %#v\nwant %#v", after, before)
 	}
 }
 

@@ -83,11 +83,14 @@ type file struct {
 	info objectInfo
 }
 
-func (win32) open(path string, edit bool) (object, error) {
+func (win32) open(path string, parts part) (object, error) {
 	// Never MAXIMUM_ALLOWED: SetSecurityInfo would silently skip the children.
 	access := uint32(windows.READ_CONTROL | windows.FILE_READ_ATTRIBUTES)
-	if edit {
-		access |= windows.WRITE_DAC | windows.WRITE_OWNER
+	if parts&daclPart != 0 {
+		access |= windows.WRITE_DAC
+	}
+	if parts&labelPart != 0 {
+		access |= windows.WRITE_OWNER
 	}
 	handle, err := createFile(path, access, shareAll, openItself)
 	if errors.Is(err, windows.ERROR_NOT_READY) {

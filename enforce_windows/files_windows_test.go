@@ -17,7 +17,7 @@ import (
 )
 
 func idOf(path string) fileID {
-	o := must(win32{}.open(path, false))
+	o := must(win32{}.open(path, noPart))
 	defer o.close()
 	return o.stat().id
 }
@@ -83,7 +83,7 @@ func TestAMovedDirectoryIsFoundByItsID(t *testing.T) {
 func TestALongPathOpens(t *testing.T) {
 	name := strings.Repeat(strings.Repeat("d", 100)+`\`, 4)
 	dir := filepath.Join(tree(t, name+"file"), name)
-	o := must(win32{}.open(dir, true))
+	o := must(win32{}.open(dir, daclPart|labelPart))
 	defer o.close()
 	if got := must(win32{}.list(dir)); !slices.Equal(got, []string{"file"}) {
 		t.Errorf("got %v", got)

@@ -35,6 +35,9 @@ func newHistory(t *testing.T, seed uint64) *history {
 		d.DACL = slices.Insert(d.DACL, 0, denyACE(), allowACE(WorkspaceSID(h.root+"/code/dsh")))
 		d.Labels = []descriptor.ACE{writable.label(true)}
 	})
+	if seed%4 == 1 || seed%4 == 2 {
+		h.likeDriveRoot()
+	}
 	return h
 }
 

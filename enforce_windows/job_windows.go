@@ -25,12 +25,12 @@ const (
 )
 
 func newJob(id string) (*job, error) {
-	user, err := windows.GetCurrentProcessToken().GetTokenUser()
+	user, err := win32{}.user()
 	if err != nil {
-		return nil, os.NewSyscallError("GetTokenInformation", err)
+		return nil, err
 	}
 	// The label keeps the command from opening its own job, whose handle would let it outlive paddock.
-	sd, err := windows.SecurityDescriptorFromString("D:(A;;GA;;;" + user.User.Sid.String() + ")S:(ML;;0x7;;;ME)")
+	sd, err := windows.SecurityDescriptorFromString("D:(A;;GA;;;" + user.String() + ")S:(ML;;0x7;;;ME)")
 	if err != nil {
 		return nil, os.NewSyscallError("ConvertStringSecurityDescriptorToSecurityDescriptor", err)
 	}

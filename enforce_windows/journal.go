@@ -41,10 +41,14 @@ type record struct {
 	Claims []claim `json:"claims,omitempty"`
 	Level  level   `json:"level,omitempty"` // as last set
 	Undo   undo    `json:"undo"`
+	// Lends says that the object had no labelRight of its own, so one that it has now is paddock's.
+	Lends bool `json:"lends,omitempty"`
 	// Dirty says that an edit may have stopped part of the way down the tree, so it is repeated
 	// even if the descriptor here looks right.
 	Dirty bool `json:"dirty,omitempty"`
 }
+
+func (r *record) info() objectInfo { return objectInfo{id: r.ID, dir: r.Dir} }
 
 // A journal is this backend's part of the ledger.
 type journal map[fileID]*record

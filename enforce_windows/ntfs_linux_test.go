@@ -36,7 +36,7 @@ type node struct {
 
 	link, linked bool
 	busy         bool // open exclusively, so propagation passes it by
-	modifyOnly   bool // the user has neither WRITE_DAC nor WRITE_OWNER
+	modifyOnly   bool // another owns it, and the user has neither WRITE_DAC nor WRITE_OWNER
 }
 
 var (
@@ -187,13 +187,30 @@ func (o *node) propagate(d descriptor.Descriptor, parts part) []update {
 		d = at.inherit(d, parent, parts)
 		updates = append(updates, update{at, d})
 		for _, c := range at.sortedChildren() {
-			if !c.busy && !c.modifyOnly {
+			if !c.busy && c.mayChange(parts) {
 				visit(c, c.d, d)
 			}
 		}
 	}
 	visit(o, d, o.parent.d)
 	return updates
+}
+
+// mayChange reports whether the user may set the parts. An owner always has WRITE_DAC, but WRITE_OWNER only by an ACE.
+func (o *node) mayChange(parts part) bool {
+	mayLabel := o.d.NullDACL || slices.ContainsFunc(o.d.DACL, func(ace descriptor.ACE) bool {
+		return ace.Type() == descriptor.Allow && ace.Mask()&writeOwner != 0 && (ace.SID() == user || ace.SID() == descriptor.Everyone)
+	})
+	return parts == noPart || !o.modifyOnly && (parts&labelPart == 0 || mayLabel)
+}
+
+// likeDriveRoot leaves the user only Modify on what inherits from the root, as C:\ does.
+func (n *ntfs) likeDriveRoot() {
+	const modify = 0x1301bf
+	n.root.d.DACL = []descriptor.ACE{fullControlFor(administrators), descriptor.NewACE(descriptor.Allow, inheritedByAll, modify, user)}
+	for _, o := range n.all()[1:] {
+		o.d = o.inherit(o.d, o.parent.d, daclPart)
+	}
 }
 
 // access returns what a Low token that is write-restricted to the SIDs can do with the node.
@@ -218,20 +235,22 @@ func (o *node) access(sids ...descriptor.SID) level {
 type handle struct {
 	*node
 	volume *ntfs
-	edit   bool
+	parts  part
 }
 
-func (n *ntfs) open(path string, edit bool) (object, error) {
+func (*ntfs) user() (descriptor.SID, error) { return user, nil }
+
+func (n *ntfs) open(path string, parts part) (object, error) {
 	if err := n.before(); err != nil {
 		return nil, err
 	}
 	switch found := n.at(path); {
 	case found == nil || n.away[found.id]:
 		return nil, fs.ErrNotExist
-	case edit && found.modifyOnly:
+	case !found.mayChange(parts):
 		return nil, fs.ErrPermission
 	default:
-		return handle{found, n, edit}, nil
+		return handle{found, n, parts}, nil
 	}
 }
 
@@ -287,7 +306,7 @@ func (h handle) read() (descriptor.Descriptor, error) {
 }
 
 func (h handle) write(d descriptor.Descriptor, parts part) error {
-	if !h.edit || h.children != nil && !h.volume.locked[fold(h.path())] {
+	if parts&^h.parts != 0 || h.children != nil && !h.volume.locked[fold(h.path())] {
 		panic("a write without the rights or the lock: " + h.path())
 	}
 	h.volume.writes++

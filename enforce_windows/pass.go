@@ -1,11 +1,8 @@
 package enforcewindows
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
-	"reflect"
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
@@ -19,6 +16,7 @@ type pass struct {
 	ours     map[string]bool // the workspaces being reconciled
 	thorough bool            // look at everything below a fence, and not only at the start of it
 
+	user     descriptor.SID
 	layout   layout
 	seen     map[*record]descriptor.Descriptor // read during this pass
 	taken    map[*record]bool                  // already dealt with, or about to be
@@ -36,8 +34,11 @@ type failure struct {
 }
 
 // run makes claims the only ones that our workspaces have. Trouble with single objects is in
-// p.failures. An error means that the journal could not be saved.
-func (p *pass) run(claims []claim) error {
+// p.failures. An error means that the pass could not go on.
+func (p *pass) run(claims []claim) (err error) {
+	if p.user, err = p.sys.user(); err != nil {
+		return err
+	}
 	p.seen, p.taken = map[*record]descriptor.Descriptor{}, map[*record]bool{}
 	p.openAt, p.openBelow = map[string]bool{}, map[string]bool{}
 	holders := map[claim]*record{}
@@ -63,7 +64,7 @@ func (p *pass) run(claims []claim) error {
 
 // bind attaches a claim to the object that is at its path now.
 func (p *pass) bind(c claim) error {
-	o, err := p.sys.open(c.Path, false)
+	o, err := p.sys.open(c.Path, noPart)
 	if err != nil {
 		return explain(c.Path, err)
 	}
@@ -148,177 +149,4 @@ func (p *pass) locate(records []*record) []*record {
 		}
 		return err != nil
 	})
-}
-
-// An order places an edit so that a running sandbox never has more than the old or the new policy gives it.
-type order int
-
-const (
-	revoke order = iota
-	restrict
-	grant
-	loosen
-)
-
-func (p *pass) order(r *record, g goal) order {
-	switch {
-	case slices.ContainsFunc(r.Claims, func(c claim) bool { return c.Former && c.Writer != "" && !slices.Contains(g.writers, c.Writer) }):
-		return revoke
-	case g.level == writable:
-		return grant
-	case g.level > writable && g.level >= r.Level:
-		return restrict
-	}
-	return loosen
-}
-
-// A step is the work on one object.
-type step struct {
-	*record
-	goal   goal
-	order  order
-	lost   []descriptor.SID
-	before undo // the record's, before this pass journalled more
-	repeat bool // an earlier edit did not finish
-}
-
-// settle journals what the records need, all at once, and then does it.
-func (p *pass) settle(records []*record) error {
-	var steps []step
-	for _, r := range records {
-		s := step{record: r, goal: p.layout.goal(r), lost: p.layout.lost(r), before: r.Undo, repeat: r.Dirty}
-		s.order = p.order(r, s.goal)
-		for _, sid := range s.lost {
-			// Whether or not the rest succeeds. An error comes back when the step ends them again.
-			_ = p.sys.endJobs(sid)
-		}
-		if err := p.intend(s); err != nil {
-			p.fail(r, err, s.order == loosen)
-			continue
-		}
-		steps = append(steps, s)
-	}
-	if slices.ContainsFunc(steps, func(s step) bool { return s.Dirty }) {
-		if err := p.save(); err != nil {
-			return err
-		}
-	}
-	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.order, b.order) })
-	for _, s := range steps {
-		missed, err := p.perform(s)
-		if err != nil {
-			p.fail(s.record, err, s.order == loosen)
-		} else {
-			p.finish(s)
-		}
-		if err := p.settle(missed); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// intend notes in the record what the step will add. It refuses here all that can be foreseen,
-// so that an edit that could never start is not left waiting to be undone.
-func (p *pass) intend(s step) error {
-	d := p.seen[s.record]
-	u, err := s.Undo.intend(d, s.goal)
-	if err != nil {
-		return err
-	}
-	if after := u.edit(d, s.goal); !after.Equal(d) {
-		if _, err := after.Bytes(); err != nil {
-			return err
-		}
-		o, err := p.openAgain(s.Path, s.ID)
-		if err != nil {
-			return err
-		}
-		o.close()
-		s.Dirty = true
-	}
-	s.Undo = u
-	return nil
-}
-
-// perform carries out a step. It returns what inheritance missed below a fence.
-func (p *pass) perform(s step) ([]*record, error) {
-	d := p.seen[s.record]
-	if s.Dirty {
-		if err := p.blocked(s); err != nil {
-			return nil, err
-		}
-		var err error
-		if d, err = p.rewrite(s.Path, objectInfo{id: s.ID, dir: s.Dir}, p.planner(s)); err != nil {
-			return nil, err
-		}
-	}
-	for _, sid := range s.lost {
-		if err := p.sys.endJobs(sid); err != nil {
-			return nil, err
-		}
-		if slices.Contains(d.DACL, allowACE(sid)) && sid != WorkspaceSID(s.Path) {
-			p.notify(fmt.Sprintf("%s keeps an ACE for %s that paddock did not add; `paddock revoke --orphans` removes it", s.Path, sid))
-		}
-	}
-	// What a grant failed to reach is merely closed, and not worth a second walk of a large tree.
-	narrowed := s.Dirty && (s.goal.level != writable || len(s.lost) > 0)
-	if !s.Dir || !narrowed && s.goal.level <= writable {
-		return nil, nil
-	}
-	w := sweep{pass: p, lost: s.lost, repair: narrowed, budget: quickLook}
-	if narrowed || p.thorough {
-		w.budget = -1
-	}
-	defer p.showProgress("checking", s.Path)()
-	err := w.below(s.Path, d, s.goal.level)
-	return w.missed, err
-}
-
-// planner returns the edit for a step. It decides under the directory's lock, from the descriptor
-// as it is then, because DSH may have been there since the step was journalled.
-func (p *pass) planner(s step) planner {
-	return func(d descriptor.Descriptor) (edit, part, error) {
-		u, err := s.before.intend(d, s.goal)
-		if err == nil && !reflect.DeepEqual(u, s.Undo) {
-			s.Undo = u
-			err = p.save()
-		}
-		var again part
-		if s.repeat && !d.NullDACL && (u.Deny || len(u.Allows) > 0) {
-			again |= daclPart
-		}
-		if s.repeat && u.Label {
-			again |= labelPart
-		}
-		return func(d descriptor.Descriptor) descriptor.Descriptor { return u.edit(d, s.goal) }, again, err
-	}
-}
-
-// blocked refuses to grant a directory when something in it could not be protected, and to lift
-// a protection when the grant around it could not be revoked.
-func (p *pass) blocked(s step) error {
-	if s.order == grant && p.openBelow[fold(s.Path)] {
-		return errors.New("something in it must be dealt with first")
-	}
-	for dir := range parents(s.Path) {
-		if s.order == loosen && p.openAt[fold(dir)] {
-			return fmt.Errorf("%s must be dealt with first", dir)
-		}
-	}
-	return nil
-}
-
-func (p *pass) finish(s step) {
-	for _, c := range p.mine(s.Claims) {
-		if !c.Former && c.Level < s.goal.level && !slices.ContainsFunc(s.Claims, func(o claim) bool { return o.Workspace == c.Workspace && o.Level == s.goal.level }) {
-			p.notify(fmt.Sprintf("%s stays %s because another workspace needs that, and Windows has one label for both; if the policy has changed, run `paddock apply`", s.Path, s.goal.level))
-			break
-		}
-	}
-	s.Claims = slices.DeleteFunc(s.Claims, func(c claim) bool { return c.Former })
-	s.Level, s.Undo, s.Dirty = s.goal.level, s.Undo.reached(s.goal), false
-	if s.Level == unlabelled {
-		delete(p.journal, s.ID)
-	}
 }

@@ -29,8 +29,8 @@ type remembered struct {
 	descriptors *sync.Map
 }
 
-func (r remembering) open(path string, edit bool) (object, error) {
-	o, err := r.system.open(path, edit)
+func (r remembering) open(path string, parts part) (object, error) {
+	o, err := r.system.open(path, parts)
 	return remembered{o, r.descriptors}, err
 }
 

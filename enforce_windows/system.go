@@ -12,9 +12,11 @@ import (
 
 // system is all that the reconciler asks of Windows. The tests put a model of NTFS behind it.
 type system interface {
-	// open opens the object at path, and not the target if that is a link. With edit it asks for
-	// the rights to change the descriptor.
-	open(path string, edit bool) (object, error)
+	// open opens the object at path, and not the target if that is a link. It asks for the
+	// rights to read the descriptor, and to change the parts.
+	open(path string, parts part) (object, error)
+	// user returns the account that paddock runs as.
+	user() (descriptor.SID, error)
 	// find returns the present path of an object that was last seen at hint. The error is
 	// fs.ErrNotExist if it was deleted, and errOffline if its volume is away.
 	find(id fileID, hint string) (string, error)
@@ -53,6 +55,7 @@ type objectInfo struct {
 type part uint32
 
 const (
+	noPart    part = 0
 	daclPart  part = 0x04
 	labelPart part = 0x10
 )

@@ -14,12 +14,23 @@ import (
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
+// nativeSID returns a copy that is aligned to 32 bits, as the kernel requires and a []byte does not promise.
 func nativeSID(sid descriptor.SID) *windows.SID {
-	return (*windows.SID)(unsafe.Pointer(&[]byte(sid)[0]))
+	start := unsafe.Pointer(&make([]uint32, len(sid)/4)[0])
+	copy(unsafe.Slice((*byte)(start), len(sid)), sid)
+	return (*windows.SID)(start)
 }
 
 func portableSID(sid *windows.SID) descriptor.SID {
 	return descriptor.SID(unsafe.Slice((*byte)(unsafe.Pointer(sid)), sid.Len()))
+}
+
+func (win32) user() (descriptor.SID, error) {
+	user, err := windows.GetCurrentProcessToken().GetTokenUser()
+	if err != nil {
+		return "", os.NewSyscallError("GetTokenInformation", err)
+	}
+	return portableSID(user.User.Sid), nil
 }
 
 func tokenInfo[T any](token windows.Token, class uint32) (*T, error) {
@@ -90,13 +101,13 @@ func extendDefaultDACL(token windows.Token, sid descriptor.SID) error {
 	if err != nil {
 		return err
 	}
-	user, err := token.GetTokenUser()
+	user, err := win32{}.user()
 	if err != nil {
-		return os.NewSyscallError("GetTokenInformation", err)
+		return err
 	}
 	const fileAllAccess = 0x1f01ff
 	var extended windows.Handle
-	err = api.SetEntriesInAcl([]api.ExplicitAccess{acl.GrantSid(fileAllAccess, nativeSID(sid)), acl.GrantSid(fileAllAccess, user.User.Sid)}, *current, &extended)
+	err = api.SetEntriesInAcl([]api.ExplicitAccess{acl.GrantSid(fileAllAccess, nativeSID(sid)), acl.GrantSid(fileAllAccess, nativeSID(user))}, *current, &extended)
 	runtime.KeepAlive(current) // the ACL lies in the same buffer
 	if err != nil {
 		return os.NewSyscallError("SetEntriesInAcl", err)
