@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,19 +21,20 @@ type cache struct {
 	folder   string // in the scratch space
 	// The real cache is at path below what the variable parent names, or else at home in the home directory.
 	parent, path, home string
+	local              string // below %LocalAppData%, if that is where Windows has it
 }
 
 var caches = []cache{
-	{"XDG_CACHE_HOME", "xdg", "", "", ".cache"},
-	{"GOPATH", "go", "", "", "go"}, // Go keeps the checksum database here
-	{"GOMODCACHE", "go/pkg/mod", "GOPATH", "pkg/mod", "go/pkg/mod"},
-	{"GOCACHE", "go-build", "XDG_CACHE_HOME", "go-build", ".cache/go-build"},
-	{"npm_config_cache", "npm", "", "", ".npm"},
-	{"npm_config_store_dir", "pnpm", "XDG_DATA_HOME", "pnpm/store", ".local/share/pnpm/store"},  // pnpm 10
-	{"pnpm_config_store_dir", "pnpm", "XDG_DATA_HOME", "pnpm/store", ".local/share/pnpm/store"}, // pnpm 11
-	{"PIP_CACHE_DIR", "pip", "XDG_CACHE_HOME", "pip", ".cache/pip"},
-	{"UV_CACHE_DIR", "uv", "XDG_CACHE_HOME", "uv", ".cache/uv"},
-	{"CARGO_HOME", "cargo", "", "", ".cargo"},
+	{"XDG_CACHE_HOME", "xdg", "", "", ".cache", ""},
+	{"GOPATH", "go", "", "", "go", ""}, // Go keeps the checksum database here
+	{"GOMODCACHE", "go/pkg/mod", "GOPATH", "pkg/mod", "go/pkg/mod", ""},
+	{"GOCACHE", "go-build", "XDG_CACHE_HOME", "go-build", ".cache/go-build", "go-build"},
+	{"npm_config_cache", "npm", "", "", ".npm", "npm-cache"},
+	{"npm_config_store_dir", "pnpm", "XDG_DATA_HOME", "pnpm/store", ".local/share/pnpm/store", "pnpm/store"},  // pnpm 10
+	{"pnpm_config_store_dir", "pnpm", "XDG_DATA_HOME", "pnpm/store", ".local/share/pnpm/store", "pnpm/store"}, // pnpm 11
+	{"PIP_CACHE_DIR", "pip", "XDG_CACHE_HOME", "pip", ".cache/pip", "pip/cache"},
+	{"UV_CACHE_DIR", "uv", "XDG_CACHE_HOME", "uv", ".cache/uv", "uv/cache"},
+	{"CARGO_HOME", "cargo", "", "", ".cargo", ""},
 }
 
 // Environ returns a confined command's environment: base without its secrets,
@@ -66,6 +68,9 @@ func (p *Plan) Environ(base []string) []string {
 func (c cache) realPath(env environment, home string) string {
 	if path := env.get(c.variable); path != "" {
 		return path
+	}
+	if local := env.get("LocalAppData"); runtime.GOOS == "windows" && c.local != "" && local != "" {
+		return filepath.Join(local, c.local)
 	}
 	if parent := env.get(c.parent); parent != "" {
 		return filepath.Join(parent, c.path)

@@ -21,66 +21,6 @@ type Backend struct {
 
 var _ enforce.Editor = (*Backend)(nil)
 
-// standing returns the plan whose zones stand on disk for a command's workspace. Labels bind every
-// sandbox at once, so they follow the policy, and not the mode or the openings of one command.
-func standing(plan *enforce.Plan) (*enforce.Plan, error) {
-	mode := policy.WorkspaceWrite
-	if plan.Broad || plan.Mode == policy.ReadOnly && plan.Policy.Mode == policy.ReadOnly {
-		mode = policy.ReadOnly
-	}
-	if plan.Mode == mode && len(plan.Opening.AllowRead)+len(plan.Opening.Approved) == 0 {
-		return plan, nil
-	}
-	return enforce.NewPlan(plan.Policy, enforce.Request{Workspace: plan.Workspace, Mode: mode})
-}
-
-// Refusal names the first thing in a plan that Windows cannot enforce, or returns nil.
-func Refusal(plan *enforce.Plan) error {
-	stands, err := standing(plan)
-	if err != nil {
-		return err
-	}
-	return refusal(plan, stands)
-}
-
-func refusal(plan, stands *enforce.Plan) error {
-	p := plan.Policy
-	switch {
-	case p.Network == policy.NetworkNone:
-		return errors.New("`network: none` cannot be enforced on Windows; remove it from the policy")
-	case len(p.Sockets)+len(p.Devices) > 0:
-		return fmt.Errorf("%s cannot be enforced on Windows; remove it from the policy", slices.Concat(p.Sockets, p.Devices)[0])
-	case len(plan.Opening.Sockets) > 0:
-		return fmt.Errorf("%s cannot be enforced on Windows; remove it from the command's rule", plan.Opening.Sockets[0])
-	case plan.Mode == policy.FullAccess:
-		return errors.New("danger-full-access cannot be enforced on Windows, where a command that may write anywhere could also read what is fenced; add the directories that it needs to allowedDirs")
-	}
-	for _, z := range slices.Concat(plan.Zones, stands.Zones) {
-		if stands.Level(z.Path) == policy.Fenced && plan.Level(z.Path) != policy.Fenced {
-			return fmt.Errorf("%s cannot be opened for one command on Windows, where its label binds every sandbox; list it under the policy's own allowRead", z.Path)
-		}
-	}
-	return nil
-}
-
-func (b *Backend) claimsOf(plan *enforce.Plan) []claim {
-	claims := make([]claim, len(plan.Zones))
-	for i, z := range plan.Zones {
-		l := [...]level{policy.Fenced: fenced, policy.Readable: readOnly, policy.Writable: writable}[z.Level]
-		claims[i] = zoneClaim(plan.Workspace, z.Path, l, policy.Within(z.Path, string(plan.Scratch)))
-	}
-	return slices.DeleteFunc(claims, func(c claim) bool { return b.only != "" && !policy.Within(c.Path, b.only) })
-}
-
-// writers returns the SIDs that a command of the plan writes as, that of its temporary folder first.
-func writers(plan *enforce.Plan) []descriptor.SID {
-	sids := []descriptor.SID{scratchSID(plan.Scratch.Temp()), scratchSID(plan.Scratch.Cache())}
-	if plan.Mode != policy.ReadOnly {
-		sids = append(sids, WorkspaceSID(plan.Workspace))
-	}
-	return sids
-}
-
 // Edit implements [enforce.Editor].
 func (b *Backend) Edit(work enforce.Work) ([]enforce.Failure, error) {
 	j, err := parseJournal(work.Journal.Data)
@@ -203,31 +143,4 @@ func (b *Backend) readJournal() (journal, error) {
 		return nil, err
 	}
 	return parseJournal(ledger.Journal.Data)
-}
-
-// pins returns what must not be renamed or deleted while a command runs: each writable directory
-// above a fenced or protected path, and each link on the way to one. Their labels have to stay
-// Low, so handles hold them in place.
-func pins(plan *enforce.Plan) (dirs, links []string) {
-	seen := map[string]bool{}
-	above := func(path string) {
-		for dir := range parents(path) {
-			if seen[dir] {
-				break
-			}
-			if seen[dir] = true; plan.Level(dir) == policy.Writable {
-				dirs = append(dirs, dir)
-			}
-		}
-	}
-	for _, z := range plan.Zones {
-		if z.Level != policy.Writable {
-			above(z.Path)
-		}
-	}
-	for _, link := range plan.Links {
-		links = append(links, link.Path)
-		above(link.Path)
-	}
-	return dirs, links
 }

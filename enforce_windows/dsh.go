@@ -17,9 +17,9 @@ import (
 // something only to a token that lists it as restricting.
 const nonUniqueAuthority = 4
 
-// WorkspaceSID returns the identity under which a workspace's commands write. The path must be
+// workspaceSID returns the identity under which a workspace's commands write. The path must be
 // the real one, in the case that the disk has and without a \\?\ prefix.
-func WorkspaceSID(path string) descriptor.SID {
+func workspaceSID(path string) descriptor.SID {
 	return descriptor.NewSID(nonUniqueAuthority, digest(path)...)
 }
 

@@ -17,8 +17,8 @@ func TestSIDsAreThoseThatDSHDerives(t *testing.T) {
 		`D:\项目\café`:      "S-1-4-683281425-490366512",
 		`\\srv\share\a b`: "S-1-4-901343756-117493118",
 	} {
-		if got := WorkspaceSID(path); got.String() != want || !isDerived(got) {
-			t.Errorf("WorkspaceSID(%s) = %s, want %s", path, got, want)
+		if got := workspaceSID(path); got.String() != want || !isDerived(got) {
+			t.Errorf("workspaceSID(%s) = %s, want %s", path, got, want)
 		}
 	}
 	if got, want := scratchSID(`C:\Temp\dsh-abc123`), "S-1-4-197953726-835970629-1"; got.String() != want || !isDerived(got) {

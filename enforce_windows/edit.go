@@ -223,20 +223,3 @@ func (u undo) reached(g goal) undo {
 	}
 	return u
 }
-
-// letsChildrenBeDeleted reports whether an ACE allows FILE_DELETE_CHILD ahead of the deny, as an
-// explicit one does where the deny is inherited.
-func letsChildrenBeDeleted(d descriptor.Descriptor) bool {
-	for _, ace := range d.DACL {
-		if ace.Flags()&descriptor.InheritOnly != 0 || ace.Mask()&(fileDeleteChild|genericAll) == 0 {
-			continue
-		}
-		if ace.Type() != descriptor.Deny {
-			return true
-		}
-		if ace.SID() == descriptor.Everyone {
-			return false
-		}
-	}
-	return d.NullDACL
-}

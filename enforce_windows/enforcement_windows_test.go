@@ -167,7 +167,7 @@ func TestEnforcementLeavesEveryDescriptorAsItWas(t *testing.T) {
 	dirs := []string{"shared", "secret", "Work Space", `home\.ssh`}
 	before := s.descriptors(dirs...)
 	s.can("read", "file")
-	if d := s.descriptors("shared")[s.root+`\shared\sub\file`]; !slices.Contains(d.DACL, allowACE(WorkspaceSID(s.work)).WithFlags(descriptor.Inherited)) {
+	if d := s.descriptors("shared")[s.root+`\shared\sub\file`]; !slices.Contains(d.DACL, allowACE(workspaceSID(s.work)).WithFlags(descriptor.Inherited)) {
 		t.Errorf("a file in a grant has %#v", d)
 	}
 	if err := os.Rename(s.root+`\shared`, s.root+`\moved`); err != nil {
@@ -214,7 +214,7 @@ func TestEnforcementOrphans(t *testing.T) {
 	if err := os.Remove(s.root + `\home\state\ledger.json`); err != nil {
 		t.Fatal(err)
 	}
-	sid := WorkspaceSID(s.work).String()
+	sid := workspaceSID(s.work).String()
 	s.paddock(1, sid, "revoke", "--orphans", s.root+`\shared`)
 	s.paddock(0, sid, "revoke", "--orphans", s.root+`\shared`, "--yes")
 	for path, d := range s.descriptors("shared") {

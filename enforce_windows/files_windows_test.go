@@ -47,7 +47,7 @@ func TestADACLGoesThroughTheSystemAndBackUnchanged(t *testing.T) {
 	}})
 	original.Protected = true
 
-	g := goal{writers: []descriptor.SID{WorkspaceSID(`C:\work\repo`)}, dir: true}
+	g := goal{writers: []descriptor.SID{workspaceSID(`C:\work\repo`)}, dir: true}
 	u := must(undo{}.intend(original, g))
 	granted := roundTrip(u.edit(original, g))
 	if text := must(windows.GetSecurityInfo(o.handle, o.kind, windows.DACL_SECURITY_INFORMATION)).String(); !strings.Contains(text, "(A;OICI;0x110156;;;S-1-4-134294048-709749585)") {

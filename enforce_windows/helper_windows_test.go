@@ -69,7 +69,11 @@ func helper(verb string, args []string) error {
 	case "write":
 		return os.WriteFile(args[0], []byte(args[len(args)-1]), 0o600)
 	case "write-temp":
-		return os.WriteFile(filepath.Join(os.TempDir(), "x"), nil, 0o600)
+		dir, err := filepath.EvalSymlinks(os.TempDir()) // which reads every folder on the way
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(dir, "x"), nil, 0o600)
 	case "read":
 		text, err := os.ReadFile(args[0])
 		fmt.Print(string(text))
@@ -81,8 +85,6 @@ func helper(verb string, args []string) error {
 		return os.Remove(args[0])
 	case "rename":
 		return os.Rename(args[0], args[1])
-	case "link":
-		return os.Link(args[0], args[1])
 	default:
 		panic("no such verb: " + verb)
 	}

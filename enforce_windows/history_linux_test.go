@@ -32,7 +32,7 @@ func newHistory(t *testing.T, seed uint64) *history {
 		d.Labels = []descriptor.ACE{descriptor.NewACE(descriptor.Label, inheritedByAll, descriptor.NoWriteUp|descriptor.NoExecuteUp, descriptor.Low)}
 	})
 	h.other("code/dsh", func(d *descriptor.Descriptor) {
-		d.DACL = slices.Insert(d.DACL, 0, denyACE(), allowACE(WorkspaceSID(h.root+"/code/dsh")))
+		d.DACL = slices.Insert(d.DACL, 0, denyACE(), allowACE(workspaceSID(h.root+"/code/dsh")))
 		d.Labels = []descriptor.ACE{writable.label(true)}
 	})
 	if seed%4 == 1 || seed%4 == 2 {

@@ -51,7 +51,7 @@ func TestARightToLabelThatTheUserAddedStays(t *testing.T) {
 func TestAnOrphanWithoutALabelNeedsNoRightToLabel(t *testing.T) {
 	m := newMachine(t)
 	original := m.at(shared).d
-	m.change(shared, func(d *descriptor.Descriptor) { d.DACL = withAllow(d.DACL, allowACE(WorkspaceSID(app))) })
+	m.change(shared, func(d *descriptor.Descriptor) { d.DACL = withAllow(d.DACL, allowACE(workspaceSID(app))) })
 	m.likeDriveRoot()
 	orphans, err := m.editor().findOrphans(m.journal(), shared)
 	if err = errors.Join(err, m.editor().removeOrphans(m.journal(), orphans)); err != nil || len(m.at(shared).d.DACL) != len(original.DACL) {

@@ -50,7 +50,7 @@ func (e editor) findOrphans(j journal, dir string) (found []Orphan, err error) {
 		for _, ace := range d.DACL {
 			orphan := Orphan{Path: path, SID: ace.SID(), Moved: ace.IsInherited()}
 			if isGrant(ace) && (isStale(ace, parent.DACL) || !ace.IsInherited() && !j[info.id].writes(orphan.SID)) {
-				orphan.Own = orphan.SID == WorkspaceSID(path)
+				orphan.Own = orphan.SID == workspaceSID(path)
 				found = append(found, orphan)
 			}
 		}

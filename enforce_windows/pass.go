@@ -14,7 +14,7 @@ type pass struct {
 	journal  journal
 	save     func() error    // makes the journal durable
 	ours     map[string]bool // the workspaces being reconciled
-	thorough bool            // look at everything below a fence, and not only at the start of it
+	thorough bool            // look at everything in a store too
 
 	user     descriptor.SID
 	layout   layout

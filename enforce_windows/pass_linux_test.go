@@ -80,7 +80,7 @@ func (m *machine) expectFailure(failures []failure, path, cause string, closed b
 func (m *machine) expect(workspace string, wanted zones) {
 	m.Helper()
 	for path, want := range wanted {
-		if got := m.at(path).access(WorkspaceSID(workspace)); got != want {
+		if got := m.at(path).access(workspaceSID(workspace)); got != want {
 			m.Errorf("%s is %s for %s, want %s", path, got, workspace, want)
 		}
 	}
@@ -108,7 +108,7 @@ func (m *machine) snapshot() (restored func()) {
 // dshGrant does what DSH does for a workspace: it adds whichever of its three parts is missing.
 func (m *machine) dshGrant(dir, workspace string) {
 	m.change(dir, func(d *descriptor.Descriptor) {
-		for _, ace := range []descriptor.ACE{allowACE(WorkspaceSID(workspace)), denyACE()} {
+		for _, ace := range []descriptor.ACE{allowACE(workspaceSID(workspace)), denyACE()} {
 			if !slices.Contains(d.DACL, ace) {
 				d.DACL = slices.Insert(d.DACL, 0, ace)
 			}
@@ -157,7 +157,7 @@ func TestTwoWorkspacesShareADirectory(t *testing.T) {
 	m.apply(app, nil)
 	m.expect(app, zones{shared + "/sub/file": readOnly})
 	m.expect(blog, zones{shared + "/sub/file": writable})
-	if !slices.Contains(m.ended, WorkspaceSID(app)) || slices.Contains(m.ended, WorkspaceSID(blog)) {
+	if !slices.Contains(m.ended, workspaceSID(app)) || slices.Contains(m.ended, workspaceSID(blog)) {
 		t.Errorf("ended the jobs of %s", m.ended)
 	}
 	m.apply(blog, nil)
@@ -253,7 +253,7 @@ func TestAFailedRevocationEndsTheJobsAndKeepsTheProtectionsInside(t *testing.T) 
 func TestProtectedFilesAreNeverWritableOnTheWay(t *testing.T) {
 	m := newMachine(t)
 	m.before = func() error {
-		if m.at(app+"/.git/hooks/pre-commit").access(WorkspaceSID(app)) == writable || m.at(app+"/.env").access(WorkspaceSID(app)) == writable {
+		if m.at(app+"/.git/hooks/pre-commit").access(workspaceSID(app)) == writable || m.at(app+"/.env").access(workspaceSID(app)) == writable {
 			t.Fatal("a running sandbox could write a protected file")
 		}
 		return nil
@@ -325,7 +325,7 @@ func TestAnExplicitAllowOutranksAnInheritedDeny(t *testing.T) {
 }
 
 func TestATokenThatDiffersFromTheRequestIsRefused(t *testing.T) {
-	asked := []descriptor.SID{descriptor.Everyone, WorkspaceSID(app)}
+	asked := []descriptor.SID{descriptor.Everyone, workspaceSID(app)}
 	if err := checkToken(descriptor.Low, []descriptor.SID{asked[1], asked[0]}, asked); err != nil {
 		t.Error(err)
 	}

@@ -201,7 +201,7 @@ func TestKillingPaddockEndsTheWholeTree(t *testing.T) {
 }
 
 func TestRevokingEndsOnlyTheJobsThatHeldTheGrant(t *testing.T) {
-	w, mine, other := win32{tree(t)}, WorkspaceSID(`C:\app`), WorkspaceSID(`C:\blog`)
+	w, mine, other := win32{tree(t)}, workspaceSID(`C:\app`), workspaceSID(`C:\blog`)
 	hold := func(sid descriptor.SID) (func(uint32) bool, func() outcome) {
 		output, end := start(t, w, []descriptor.SID{sid}, enforce.Command{Args: []string{self(), "helper", "spawn-and-stay", "held"}, Dir: tree(t)})
 		return watch(t, output), end

@@ -140,6 +140,14 @@ func TestWhereACEsAreNotKeptTheLedgerDoesNotSayTheyStand(t *testing.T) {
 	}
 }
 
+func TestTrustDoesNotMakeTheCurrentDirectoryAWorkspace(t *testing.T) {
+	s := newProgramSite(t, "# mine\n", `shared\`)
+	s.paddock(0, "is trusted", "trust", s.root+`\shared`)
+	if ledger := must(enforce.ReadLedger(s.root + `\home\state`)); len(ledger.Workspaces) > 0 {
+		t.Errorf("got %v", ledger.Workspaces)
+	}
+}
+
 func TestADirectoryWithoutOrphans(t *testing.T) {
 	s := newProgramSite(t, "{}", `Work Space\src\main.go`)
 	s.paddock(0, "No orphan", "revoke", "--orphans", ".")

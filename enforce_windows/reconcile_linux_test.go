@@ -338,7 +338,7 @@ func TestWhatWindowsCannotEnforceIsRefused(t *testing.T) {
 			}
 		}
 	}
-	if got := w.at(app + "/site.crt").access(WorkspaceSID(app)); got != fenced {
+	if got := w.at(app + "/site.crt").access(workspaceSID(app)); got != fenced {
 		t.Errorf("the file that one command asked for is %s", got)
 	}
 }

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -95,10 +94,8 @@ func (b *Backend) run(ctx context.Context, cmd enforce.Command, provision func()
 	var watcher sync.WaitGroup
 	status, err := launch(ctx, cmd, j, token, func() error {
 		// Now that the process exists, any revocation ends it. This catches one that came just before.
-		quiet := *b
-		quiet.notify = func(string) {}
-		_, err := enforce.Reconciler{State: b.state, Backend: &quiet}.Ensure(plan)
-		watcher.Go(func() { stop(patrol(ctx, g)) })
+		err := b.ensureQuietly(plan)
+		watcher.Go(func() { stop(b.patrol(ctx, plan, g)) })
 		return err
 	})
 	stop(nil)
@@ -112,52 +109,45 @@ func (b *Backend) run(ctx context.Context, cmd enforce.Command, provision func()
 	return status, err
 }
 
-// patrol has the guard look for new protected files until ctx ends or the guard gives up.
-func patrol(ctx context.Context, g *guard.Guard) error {
+func (b *Backend) ensureQuietly(plan *enforce.Plan) error {
+	quiet := *b
+	quiet.notify = func(string) {}
+	_, err := enforce.Reconciler{State: b.state, Backend: &quiet}.Ensure(plan)
+	return err
+}
+
+// patrol has the guard look for new protected files, and labels the fenced and protected ones that
+// are replaced on save, until ctx ends or either fails.
+func (b *Backend) patrol(ctx context.Context, plan *enforce.Plan, g *guard.Guard) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(500 * time.Millisecond):
-			if _, err := g.Check(); err != nil {
-				return err
-			}
+		}
+		if _, err := g.Check(); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(plan.Zones, lostItsLabel) {
+			continue
+		}
+		// The old plan would take back the labels of whatever has appeared since.
+		renewed, err := plan.Renew(plan.Policy)
+		if err == nil {
+			err = b.ensureQuietly(renewed)
+		}
+		if err == nil {
+			plan = renewed
+		} else if !errors.Is(err, errReplaced) {
+			return err
 		}
 	}
 }
 
-// hold pins what the plan's labels cannot keep in place.
-func hold(plan *enforce.Plan) (release func(), err error) {
-	var held []secured
-	release = func() {
-		for _, pinned := range held {
-			pinned.close()
-		}
+func lostItsLabel(z policy.Zone) bool {
+	if z.Level == policy.Writable {
+		return false
 	}
-	add := func(path string) (secured, bool) {
-		pinned, pinErr := pin(path)
-		if pinErr == nil {
-			held = append(held, pinned)
-		} else if !errors.Is(pinErr, fs.ErrNotExist) {
-			err = cmp.Or(err, fmt.Errorf("cannot keep %s from being renamed while the command runs: %w", path, pinErr))
-		}
-		return pinned, pinErr == nil
-	}
-	dirs, links := pins(plan)
-	for _, link := range links {
-		add(link)
-	}
-	loose := map[string]bool{}
-	for _, dir := range dirs {
-		if pinned, ok := add(dir); ok {
-			d, readErr := pinned.read()
-			loose[dir] = readErr != nil || letsChildrenBeDeleted(d)
-		}
-	}
-	for _, z := range plan.Zones {
-		if z.Level != policy.Writable && loose[filepath.Dir(z.Path)] {
-			add(z.Path)
-		}
-	}
-	return release, err
+	info, err := disk.Lstat(z.Path)
+	return err == nil && info.ID != z.ID
 }

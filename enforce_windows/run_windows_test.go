@@ -5,10 +5,12 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/windows"
 
@@ -72,7 +74,74 @@ func (r rig) start(ctx context.Context, mode policy.Mode, args ...string) (io.Re
 
 func (r rig) granted(path string) bool {
 	_, d, err := r.backend.peek(path)
-	return err == nil && slices.Contains(d.DACL, allowACE(WorkspaceSID(r.work)))
+	return err == nil && slices.Contains(d.DACL, allowACE(workspaceSID(r.work)))
+}
+
+func (r rig) level(path string) level {
+	_, d, _ := r.backend.peek(path)
+	return explicitLevel(d)
+}
+
+func TestNoFolderOnTheWayToTempIsFenced(t *testing.T) {
+	r := newRig(t, "{}")
+	_, end := r.start(t.Context(), "", "exit", "0")
+	if o := end(); o.err != nil || r.level(r.backend.state) != fenced {
+		t.Fatalf("got %v; the state is %s", o.err, r.level(r.backend.state))
+	}
+	scope := r.scope("{}")
+	for dir := range parents(scope.Scratch.Temp()) {
+		if r.level(dir) == fenced {
+			t.Errorf("%s is fenced", dir)
+		}
+	}
+	r.expect(scope, policy.Fenced, filepath.Dir(string(scope.Scratch))+`\0123\tmp\file`)
+}
+
+func TestABrowserCanStillLoadItsPlugins(t *testing.T) {
+	const chrome, firefox = `home\Local\Google\Chrome\User Data`, `home\Roaming\Mozilla`
+	const cdm, gmp = chrome + `\WidevineCdm`, firefox + `\Firefox\Profiles\a.default\gmp-widevinecdm`
+	const denied = chrome + `\screen_ai`
+	r := newRig(t, `noRead: ['ROOT\`+denied+`']`, chrome+`\Default\Cookies`, cdm+`\`, gmp+`\`, denied+`\`)
+	if _, end := r.start(t.Context(), "", "exit", "0"); end().err != nil {
+		t.Fatal("the command did not run")
+	}
+	if r.level(r.root+`\`+denied) == readOnly {
+		t.Error("the user's own fence was lifted")
+	}
+	for path, want := range map[string]level{chrome: fenced, firefox: fenced, cdm: readOnly, gmp: readOnly} {
+		if got := r.level(r.root + `\` + path); got != want {
+			t.Errorf("%s is %s, want %s", path, got, want)
+		}
+	}
+}
+
+func TestAFileThatIsReplacedDuringACommandIsFencedAgain(t *testing.T) {
+	r := newRig(t, `noRead: ['ROOT\key']`, "key", "draft")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	output, end := r.start(ctx, "", "hold", "held")
+	watch(t, output)
+	if err := os.Rename(r.root+`\draft`, r.root+`\key`); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(patience * time.Millisecond); r.level(r.root+`\key`) != fenced; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			cancel()
+			t.Fatalf("the new file has no label; the command ended with %v", end().err)
+		}
+	}
+	if cancel(); !errors.Is(end().err, context.Canceled) {
+		t.Error("the command was stopped")
+	}
+}
+
+func TestATrustedCacheIsFoundWhereWindowsHasIt(t *testing.T) {
+	r := newRig(t, `allowedDirs: ['$LOCALAPPDATA\npm-cache']`, `home\Local\npm-cache\`)
+	plan := must(enforce.NewPlan(must(policy.Load("")), enforce.Request{Workspace: r.work}))
+	env := strings.Join(plan.Environ([]string{"LOCALAPPDATA=" + os.Getenv("LOCALAPPDATA")}), "\n")
+	if strings.Contains(env, "npm_config_cache=") || !strings.Contains(env, "GOCACHE="+plan.Scratch.Cache()) {
+		t.Errorf("got %s", env)
+	}
 }
 
 func TestACommandRunsInItsWorkspaceWithItsOwnTempFolder(t *testing.T) {

@@ -77,7 +77,7 @@ func TestSambaReadsAGrantAndItsRevocationAsIntended(t *testing.T) {
 		before := samba(map[string]any{"sddl": sddl})
 		raw, _ := hex.DecodeString(before.Hex)
 		original, parseErr := descriptor.Parse(raw)
-		g := goal{level: writable, writers: []descriptor.SID{WorkspaceSID(`C:\work\repo`)}, dir: true}
+		g := goal{level: writable, writers: []descriptor.SID{workspaceSID(`C:\work\repo`)}, dir: true}
 		u, err := undo{}.intend(original, g)
 		if err = errors.Join(parseErr, err); err != nil {
 			t.Fatalf("%s: %v", sddl, err)

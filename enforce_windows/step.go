@@ -124,7 +124,7 @@ func (p *pass) perform(s step) ([]*record, error) {
 		if err := p.sys.endJobs(sid); err != nil {
 			return nil, err
 		}
-		if slices.Contains(d.DACL, allowACE(sid)) && sid != WorkspaceSID(s.Path) {
+		if slices.Contains(d.DACL, allowACE(sid)) && sid != workspaceSID(s.Path) {
 			p.notify(fmt.Sprintf("%s keeps an ACE for %s that paddock did not add; `paddock revoke --orphans` removes it", s.Path, sid))
 		}
 	}
@@ -133,9 +133,9 @@ func (p *pass) perform(s step) ([]*record, error) {
 	if !s.Dir || !narrowed && s.goal.level <= writable {
 		return nil, nil
 	}
-	w := sweep{pass: p, lost: s.lost, repair: narrowed, budget: quickLook}
-	if narrowed || p.thorough {
-		w.budget = -1
+	w := sweep{pass: p, root: s.Path, lost: s.lost, repair: narrowed, budget: -1}
+	if !narrowed && !p.thorough && !slices.ContainsFunc(slices.Concat(p.layout.governing(s.record)), func(c claim) bool { return c.Level > writable && !c.Store }) {
+		w.budget = quickLook
 	}
 	defer p.showProgress("checking", s.Path)()
 	err := w.below(s.Path, d, s.goal.level)

@@ -9,8 +9,9 @@ import (
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
-// quickLook is how many entries of an unchanged fenced directory are checked before each command.
-// It covers a folder of keys, and keeps a browser profile from costing seconds.
+// quickLook is how many entries in the subdirectories of an unchanged store are checked before each
+// command. It keeps a browser profile from costing seconds. The store's own entries, where people
+// put keys, are all checked, as is everything in any other fence.
 const quickLook = 128
 
 // A sweep walks the tree below an edit and finds what inheritance did not do. Windows silently
@@ -18,9 +19,10 @@ const quickLook = 128
 // moved within a volume keeps the descriptor it had. A sweep never follows a link.
 type sweep struct {
 	*pass
+	root   string
 	lost   []descriptor.SID // who must have no ACE left
 	repair bool             // remove what children still inherit from an earlier state
-	budget int              // entries left to look at; negative for all
+	budget int              // entries left to look at in subdirectories; negative for all
 	missed []*record        // more open than the fence above them
 }
 
@@ -38,7 +40,7 @@ func (s *sweep) below(dir string, parent descriptor.Descriptor, floor level) err
 		return fmt.Errorf("list %s: %w", dir, err)
 	}
 	// The budget goes to the entries here before it goes to those of subdirectories.
-	if s.budget >= 0 {
+	if s.budget >= 0 && dir != s.root {
 		names = names[:min(len(names), s.budget)]
 		s.budget -= len(names)
 	}
@@ -68,7 +70,7 @@ func (s *sweep) visit(path string, parent descriptor.Descriptor, floor level) er
 	r := s.journal[info.id]
 	var copied error
 	for _, ace := range explicit(d.DACL) {
-		if sid := ace.SID(); isGrant(ace) && slices.Contains(s.lost, sid) && !r.writes(sid) && sid != WorkspaceSID(path) {
+		if sid := ace.SID(); isGrant(ace) && slices.Contains(s.lost, sid) && !r.writes(sid) && sid != workspaceSID(path) {
 			copied = fmt.Errorf("%s has its own ACE for %s, as is left when inheritance is turned off; remove it with `paddock revoke --orphans`", path, sid)
 		}
 	}

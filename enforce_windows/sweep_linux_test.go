@@ -2,10 +2,12 @@ package enforcewindows
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/enforce_windows/descriptor"
 )
 
@@ -53,18 +55,25 @@ func TestAFenceCoversWhatInheritanceMisses(t *testing.T) {
 	m.expect(keys+"/low", zones{keys + "/low/key": writable, keys + "/busy/key": readOnly, keys + "/moved": readOnly, keys + "/id": readOnly})
 }
 
-func TestOnlyAThoroughPassLooksAtAllOfALargeFence(t *testing.T) {
-	m := newMachine(t, "/home/downloaded")
-	for i := range quickLook {
-		m.create(keys + "/" + strings.Repeat("a", i+1))
+func TestWhatIsMovedIntoALargeFenceIsFenced(t *testing.T) {
+	w := newWorld(t, "app/", "downloads/a", "downloads/b", "downloads/c")
+	for i := range quickLook + 1 {
+		w.add(fmt.Sprint("papers/old/", i), fmt.Sprint("home/.ssh/", i), fmt.Sprint("home/.ssh/old/", i))
 	}
-	m.apply(app, zones{keys: fenced})
-	m.move("/home/downloaded", keys+"/z")
-	m.apply(app, zones{keys: fenced})
-	m.expect(app, zones{keys + "/z": readOnly})
-	m.thorough = true
-	m.apply(app, zones{keys: fenced})
-	m.expect(app, zones{keys + "/z": fenced})
+	w.declare(map[string]any{"noRead": []string{"ROOT/papers"}})
+	w.apply(w.root + "/app")
+	for from, to := range map[string]string{"a": "papers/old/z", "b": "home/.ssh/z", "c": "home/.ssh/old/z"} {
+		w.move(w.root+"/downloads/"+from, w.root+"/"+to)
+	}
+	_, err := w.ensure(enforce.Request{Workspace: w.root + "/app"})
+	w.check(err)
+	for path, want := range map[string]level{"papers/old/z": fenced, "home/.ssh/z": fenced, "home/.ssh/old/z": readOnly} {
+		if got := w.at(w.root + "/" + path).access(); got != want {
+			t.Errorf("%s is %s before a command, want %s", path, got, want)
+		}
+	}
+	w.apply()
+	w.expectDeclared()
 }
 
 func TestAKeyThatCannotBeLabelledFailsItsFence(t *testing.T) {
@@ -103,7 +112,7 @@ func TestOrphansAreListedAndRemovedAndKnownGrantsAreNot(t *testing.T) {
 	m.dshGrant("/old", "/old")
 	m.dshGrant(shared, "/gone")
 	m.move("/old/deep", blog+"/deep")
-	gone, old := WorkspaceSID("/gone"), WorkspaceSID("/old")
+	gone, old := workspaceSID("/gone"), workspaceSID("/old")
 
 	got, err := m.editor().findOrphans(m.journal(), "/")
 	want := []Orphan{

@@ -57,13 +57,13 @@ func (d Dirs) Exposed() (map[string]bool, error) {
 	return exposed, nil
 }
 
-// Scratch is the folder in the state that belongs to one workspace. Sandboxes of
+// Scratch is the folder in the state, or on Windows beside it, that belongs to one workspace. Sandboxes of
 // that workspace can read it, and write its Temp and Cache.
 type Scratch string
 
 func scratchOf(state, workspace string) Scratch {
 	sum := sha256.Sum256([]byte(fold(workspace)))
-	return Scratch(filepath.Join(state, "scratch", hex.EncodeToString(sum[:8])))
+	return Scratch(filepath.Join(state+scratchSuffix, hex.EncodeToString(sum[:8])))
 }
 
 // Temp is the workspace's TMPDIR.

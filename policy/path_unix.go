@@ -33,6 +33,9 @@ func join(dir, name string) string {
 // trueName returns the name by which the folder dir knows its entry name.
 func trueName(_, name string) (string, error) { return name, nil }
 
+// scratchSuffix turns the state folder's path into that of the folder of scratch spaces.
+const scratchSuffix = "/scratch"
+
 func stateHome(home string) string { return filepath.Join(home, ".local", "state") }
 
 // foreignPath refuses a path that was written for another system.

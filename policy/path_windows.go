@@ -131,6 +131,10 @@ func checkVolume(volume string) error {
 	return nil
 }
 
+// scratchSuffix turns the state folder's path into that of the folder of scratch spaces. They lie
+// beside the state, since Node, git and Go fail on a path through a folder that they cannot read.
+const scratchSuffix = "-scratch"
+
 func stateHome(home string) string {
 	return cmp.Or(os.Getenv("LocalAppData"), filepath.Join(home, "AppData", "Local"))
 }

@@ -141,6 +141,9 @@ func (s *Scope) addFences() {
 		s.mark(place{dir: dest, links: links}, mark{effect: approves})
 	}
 	s.narrow(literal(State, "", p.Dirs.State), fences)
+	if filepath.Separator == '\\' { // elsewhere the state holds it
+		s.narrow(literal(State, "", filepath.Dir(string(s.Scratch))), fences)
+	}
 	s.markPath(string(s.Scratch), mark{effect: shelters, rule: &Rule{Kind: State}})
 	for _, dir := range []string{s.Scratch.Temp(), s.Scratch.Cache()} {
 		s.markPath(dir, mark{effect: shelters, rule: &Rule{Kind: Temp}})

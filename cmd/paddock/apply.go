@@ -20,7 +20,7 @@ func applyCommand(o *options) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return o.apply(p)
+			return o.apply(p, o.workspaces(p))
 		},
 	}
 	o.workspaceFlag(cmd)
@@ -28,12 +28,12 @@ func applyCommand(o *options) *cobra.Command {
 	return cmd
 }
 
-func (o *options) apply(p *policy.Policy) error {
+func (o *options) apply(p *policy.Policy, workspaces []string) error {
 	reconciler, err := newReconciler("auto")
 	if err != nil {
 		return err
 	}
-	changes, err := reconciler.Apply(p, o.workspaces(p)...)
+	changes, err := reconciler.Apply(p, workspaces...)
 	if changes.Keep == nil {
 		return err
 	}

@@ -40,7 +40,8 @@ func refusal(plan *enforce.Plan) error { return enforcewindows.Refusal(plan) }
 func gaps() []string {
 	return []string{
 		"Windows enforcement has not yet run on real Windows in paddock's own tests; rely on no more than the checks above show",
-		"a fenced file that appears or is replaced is labelled by the next run or apply, and not during a command",
+		"a fenced file that appears during a command is labelled only by the next run or apply",
+		"Git Bash, and child processes that Node starts with pipes, are reported to fail under a write-restricted token",
 		"the sandbox's token does not govern the network, shares, or volumes without ACLs",
 	}
 }

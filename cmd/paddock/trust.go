@@ -1,6 +1,8 @@
 package main
 
 import (
+	"runtime"
+
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/policy"
@@ -27,7 +29,11 @@ func editCommand(o *options, use, short, result string, edit func(file, dir stri
 			if !o.json {
 				say("%s %s %s", args[0], result, p.File)
 			}
-			return o.apply(p)
+			// On Windows a workspace is labelled, file by file, so the folder where this is typed does not become one.
+			if runtime.GOOS == "windows" && o.workspace == "" {
+				return o.apply(p, nil)
+			}
+			return o.apply(p, o.workspaces(p))
 		},
 	}
 	o.workspaceFlag(cmd)
