@@ -64,16 +64,18 @@ func credentials(dirs Dirs) []*Rule {
 	return rules
 }
 
-var claudeFiles = []string{"settings.json", "settings.local.json", "hooks", "plugins"}
+// A skill, an agent or a command can declare hooks and MCP servers of its own.
+var claudeFiles = []string{"settings.json", "settings.local.json", "hooks", "plugins", "skills", "agents", "commands"}
 
 // hostStores hold the settings, hooks and plugins that agent hosts load for every project.
 var hostStores = []store{
 	{"", "", []string{".claude.json", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc"}},
 	{"CLAUDE_CONFIG_DIR", ".claude", claudeFiles},
-	{"CLAUDE_CONFIG_DIR", ".claude", []string{".claude.json", "shell-snapshots"}},
+	{"CLAUDE_CONFIG_DIR", ".claude", []string{".claude.json", "shell-snapshots", "session-env"}},
 	{"CODEX_HOME", ".codex", []string{"."}},
 	{"DSH_HOME", ".dsh", []string{"."}},
 	{"XDG_CONFIG_HOME", ".config", []string{"opencode"}},
+	{"XDG_CACHE_HOME", ".cache", []string{"opencode"}}, // its plugins from npm, and its ripgrep
 	{"OPENCODE_CONFIG_DIR", ".config/opencode", []string{"."}},
 }
 
