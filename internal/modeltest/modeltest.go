@@ -40,6 +40,10 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch path := r.URL.Path; {
 	case strings.HasSuffix(path, "/chat/completions"):
 		m.chat(w, r)
+	case strings.HasSuffix(path, "/messages"):
+		m.messages(w, r)
+	case strings.HasSuffix(path, "/responses"):
+		m.responses(w, r)
 	default:
 		http.NotFound(w, r)
 	}
