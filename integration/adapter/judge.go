@@ -1,0 +1,145 @@
+package adapter
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/internal/audit"
+	"github.com/paddock-sandbox/paddock/internal/service/control"
+	"github.com/paddock-sandbox/paddock/policy"
+	"github.com/paddock-sandbox/paddock/policy/gate"
+)
+
+// Judge puts a session's calls to the gate.
+type Judge struct {
+	Session
+	Gate *gate.Gate
+	Cwd  string // where relative paths start
+}
+
+// Judge loads the session's policy as it is now.
+func (s Session) Judge(cwd string) (Judge, error) {
+	p, err := policy.Load(s.Policy)
+	if err != nil {
+		return Judge{}, err
+	}
+	return Judge{Session: s, Gate: gate.New(p), Cwd: cwd}, nil
+}
+
+// Request places a call in the session. The call may have a mode of its own.
+func (j Judge) Request(call gate.Request) gate.Request {
+	call.Workspace, call.Cwd = j.Workspace, j.Cwd
+	if call.Mode == "" {
+		call.Mode = j.Mode
+	}
+	return call
+}
+
+// Context returns the text that tells the model its grants and its fence.
+func (j Judge) Context() (string, error) { return j.Gate.Context(j.Request(gate.Request{})) }
+
+// Check judges a tool call of the host, and logs the verdict.
+func (j Judge) Check(call Call) gate.Verdict {
+	v := j.Verdict(call)
+	j.log(audit.Decided(v))
+	return v
+}
+
+// Verdict is the strictest verdict on the parts of a call. An ask gives every reason for it.
+func (j Judge) Verdict(call Call) gate.Verdict {
+	var all gate.Verdict
+	for _, part := range call.Parts {
+		v := j.Gate.Check(j.Request(part))
+		if v.Decision == policy.Delegate && (part.Tool == "read" || part.Tool == "write") && j.onlyTemp(v) {
+			v.Decision = policy.Allow // the host would take it for some folder outside the project
+		}
+		switch {
+		case all.Decision == "" || v.Decision.Stricter(all.Decision):
+			all = v
+		case v.Decision == policy.Ask && all.Decision == policy.Ask && v.Reason != all.Reason:
+			all.Reason += "; " + v.Reason
+		}
+		if all.Decision == policy.Deny {
+			break
+		}
+	}
+	if all.Decision == "" {
+		return gate.Refusal(fmt.Errorf("found no file in %s", call.Subject))
+	}
+	return all
+}
+
+func (j Judge) onlyTemp(v gate.Verdict) bool {
+	// Finding the folder takes a scope, which most paths are not worth.
+	elsewhere := func(dir string) bool {
+		return slices.ContainsFunc(v.Findings, func(f gate.Finding) bool { return !policy.Within(f.Subject, dir) })
+	}
+	if elsewhere(j.Gate.Policy().Dirs.State) {
+		return false
+	}
+	temp, err := j.Gate.Temp(j.Request(gate.Request{}))
+	return err == nil && !elsewhere(temp)
+}
+
+// HasQueue reports whether the service is there to hold an ask.
+func (j Judge) HasQueue() bool {
+	_, err := control.List(context.Background(), j.Gate.Policy().Dirs.State)
+	return err == nil
+}
+
+// Queue puts an ask to a person through the approval queue, and returns allow or deny.
+func (j Judge) Queue(call Call, asked gate.Verdict) gate.Verdict {
+	outcome := control.Ask(context.Background(), j.Gate.Policy().Dirs.State, control.Call{
+		Tool: asked.Tool, Subject: call.Subject, Reason: asked.Reason, Workspace: j.Workspace, Cwd: j.Cwd, From: j.Host,
+	})
+	j.log(audit.Answered(asked, outcome.Approved, outcome.How))
+	if !outcome.Approved {
+		asked.Decision, asked.Reason = policy.Deny, fmt.Sprintf("denied, %s: %s", outcome.How, asked.Reason)
+		return asked
+	}
+	// An answer can take minutes, in which the policy may have narrowed.
+	var err error
+	if j.Gate, err = j.Gate.Current(); err != nil {
+		return gate.Refusal(err)
+	}
+	now := j.Verdict(call)
+	switch {
+	case now.Decision.Stricter(policy.Delegate) && now.Reason != asked.Reason:
+		now.Decision, now.Reason = policy.Deny, "denied, since the policy has just changed: "+now.Reason
+	default:
+		now.Decision = policy.Allow
+	}
+	return now
+}
+
+// Settle is [Judge.Check] for a host that cannot ask: an ask goes to the queue.
+// The approval of a command is left for the wrapper to find.
+func (j Judge) Settle(call Call) gate.Verdict {
+	v := j.Check(call)
+	if v.Decision != policy.Ask {
+		return v
+	}
+	if v = j.Queue(call, v); v.Decision == policy.Allow {
+		return j.Approved(call, v)
+	}
+	return v
+}
+
+// Approved returns v, once the wrapper will run the call's command without asking again.
+func (j Judge) Approved(call Call, v gate.Verdict) gate.Verdict {
+	if call.IsCommand() {
+		if err := j.Approve(call.Subject); err != nil {
+			return gate.Refusal(err)
+		}
+	}
+	return v
+}
+
+// log never fails a call: a full disk should not stop all work.
+func (j Judge) log(entry audit.Entry) {
+	if err := audit.In(j.Gate.Policy().Dirs.State).Add(entry); err != nil {
+		fmt.Fprintln(os.Stderr, "paddock:", err)
+	}
+}
