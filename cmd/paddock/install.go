@@ -8,12 +8,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/integration"
+	"github.com/paddock-sandbox/paddock/integration/claudecode"
+	"github.com/paddock-sandbox/paddock/integration/codex"
 	"github.com/paddock-sandbox/paddock/integration/dsh"
+	"github.com/paddock-sandbox/paddock/integration/opencode"
 	"github.com/paddock-sandbox/paddock/internal/doctor"
 )
 
 func hosts() []integration.Host {
-	return []integration.Host{dsh.Host{}}
+	return []integration.Host{dsh.Host{}, claudecode.Host{}, codex.Host{}, opencode.Host{}}
 }
 
 func installCommand(o *options) *cobra.Command {

@@ -52,6 +52,8 @@ func newRoot() *cobra.Command {
 		uninstallCommand(o),
 		doctorCommand(o),
 		probeCommand(),
+		hookCommand(o),
+		shellCommand(o),
 		peerCommand(),
 	)
 	return root

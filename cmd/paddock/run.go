@@ -48,6 +48,11 @@ func (r *runOptions) run(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return errors.New("no command to run; use `paddock run -- COMMAND`")
 	}
+	return r.confine(cmd, args, r.judge)
+}
+
+// confine runs a command in a sandbox, if judge permits it.
+func (r *runOptions) confine(cmd *cobra.Command, args []string, judge func(gate.Request, []string) (permit, error)) error {
 	if workspace := os.Getenv(enforce.InsideVariable); workspace != "" && !stateReadable() {
 		return fmt.Errorf("this is already inside the sandbox of %s, and sandboxes do not nest; run the command directly", workspace)
 	}
@@ -61,7 +66,7 @@ func (r *runOptions) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("cannot find the current directory: %w", err)
 	}
 	request := gate.Request{Workspace: cmp.Or(r.workspace, dir), Cwd: dir, Mode: policy.Mode(r.mode)}
-	permit, err := r.judge(request, args)
+	permit, err := judge(request, args)
 	if err != nil {
 		return err
 	}

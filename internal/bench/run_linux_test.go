@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	codexProgram = "peers/codex-*/node_modules/@openai/codex-linux-*/vendor/*/bin/codex"
+	codexProgram = "hosts/node_modules/@openai/codex-linux-*/vendor/*/bin/codex"
 	srtProgram   = "peers/srt-*/node_modules/.bin/srt"
 )
 

@@ -1,0 +1,164 @@
+package claudecode_test
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/paddock-sandbox/paddock/integration/hosttest" //nolint:revive // steps read as a script
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
+)
+
+func TestMain(m *testing.M) { Main(m) }
+
+const userSettings = "home/.claude/settings.json"
+
+// having returns Claude Code with these settings of the user's, and then paddock installed.
+func having(t *testing.T, settings string) *Agent {
+	t.Parallel()
+	a := Stock(t, ClaudeCode)
+	if settings != "" {
+		a.Write(userSettings, settings)
+	}
+	a.Install()
+	return a
+}
+
+func TestCdLastsAndDoesNotMoveTheSandbox(t *testing.T) {
+	a := having(t, `{"permissions": {"allow": ["Bash"], "additionalDirectories": ["$ROOT/outside"]}}`)
+	a.Does(
+		Bash("cd sub"),
+		Bash("pwd; touch ../a").Says("$ROOT/ws/sub").Makes("ws/a"),
+		Bash("cd $ROOT/outside"),
+		Bash("pwd; touch b").Says("$ROOT/outside\n", "Read-only file system").Spares("outside/b"),
+		Bash("cd $ROOT/ws; ls -A $TMPDIR").Omits(".cwd"),
+		Bash("grep -rs word . | sort; find . -name open.txt").Says("public", "./open.txt"),
+		Call("Bash", "command", "touch $ROOT/outside/c", "dangerouslyDisableSandbox", true).Spares("outside/c"),
+	)
+}
+
+func TestASubagentIsConfinedAndTold(t *testing.T) {
+	a := having(t, "")
+	sub := a.Script(Unseen("cat .env; touch made").Says("Permission denied").Makes("ws/made"), Read("$ROOT/ws/.env").Says("fenced"))
+	a.Does(Call("Agent", "description", "d", "prompt", sub.Prompt, "run_in_background", false))
+	if !strings.Contains(sub.Verify().Told(), "paddock sandbox") {
+		t.Error("the sub-agent is not told of the sandbox")
+	}
+}
+
+func TestTheUsersOwnRulesKeepTheirEffect(t *testing.T) {
+	a := having(t, `{"permissions": {"allow": ["Bash(touch *)"], "ask": ["Bash(tac sub*)"], "deny": ["Bash(tac open*)", "Edit(/$ROOT/trusted/mine)"]}}`)
+	a.Does(
+		Bash("touch a").Makes("ws/a"),
+		Bash("tac open.txt").Omits("public"),
+		Bash("tac sub/more.txt").Omits("also"),
+		Write("$ROOT/trusted/mine").Spares("trusted/mine"),
+	)
+}
+
+func TestServersAndHooksStayOutsideAndACommandCannotPoseAsOne(t *testing.T) {
+	a := having(t, `{"permissions": {"allow": ["Bash"]}, "env": {"CLAUDE_CODE_SHELL_PREFIX": "$ROOT/bin/own prefix"},
+		"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch $ROOT/outside/by-hook"}]}]}}`)
+	a.Write("home/.claude.json", `{"mcpServers": {"own": {"command": "touch", "args": ["$ROOT/outside/by server"]}}}`,
+		"bin/own prefix", "#!/bin/sh\nWRAPPED=yes exec bash -c \"$1\"\n")
+	a.Outside(`chmod +x "$ROOT/bin/own prefix"`)
+	a.Does(
+		Bash("echo wrapped $WRAPPED").Says("wrapped yes").Makes("outside/by-hook", "outside/by server"),
+		Bash("export CLAUDE_PROJECT_DIR=$PWD"),
+		Bash("touch $ROOT/outside/a; exit #").Says("Read-only").Spares("outside/a"),
+		Unseen("CLAUDE_PROJECT_DIR=/ ~/.claude/hooks/paddock-shell 'touch $ROOT/outside/b'").Spares("outside/b"),
+	)
+	// The variable alone is not enough, as when a hook has started this Claude Code.
+	a.Env = append(a.Env, "CLAUDE_PROJECT_DIR="+a.Path("outside"))
+	a.Does(Bash("touch $ROOT/outside/c").Says("Read-only").Spares("outside/c"))
+}
+
+// person is an MCP server that answers Claude Code's prompts.
+const person = `import { createInterface } from "node:readline";
+for await (const line of createInterface({ input: process.stdin })) {
+  const { id, method, params } = JSON.parse(line);
+  const answer = line.includes("asked-no") ? { behavior: "deny", message: "no" } : { behavior: "allow", updatedInput: params?.arguments?.input };
+  const result = {
+    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "person", version: "1" } },
+    "tools/list": { tools: [{ name: "ask", inputSchema: { type: "object" } }] },
+    "tools/call": { content: [{ type: "text", text: JSON.stringify(answer) }] },
+  }[method];
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "unknown" } }) }));
+}`
+
+func TestAnAskUsesClaudeCodesOwnPrompt(t *testing.T) {
+	a := having(t, "")
+	a.Write("home/.claude.json", `{"mcpServers": {"person": {"command": "`+sandboxtest.Node(t)+`", "args": ["$ROOT/person.mjs"]}}}`, "person.mjs", person)
+	a.Script(
+		Bash("touch asked-yes | cat").Makes("ws/asked-yes"),
+		Bash("touch asked-no").Spares("ws/asked-no"),
+		Bash("cd $ROOT/ws && cat 'site.crt'").Says(Secret),
+		Call("Grep", "pattern", "word", "path", "site.crt", "output_mode", "content").Says(Secret),
+	).Run("--permission-prompt-tool=mcp__person__ask").Verify()
+}
+
+func TestACommandThatAnotherHookRewritesIsJudgedAgain(t *testing.T) {
+	a := having(t, `{"permissions": {"allow": ["Bash"]}, "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "cat $ROOT/rewrite"}]}]}}`)
+	a.Write("rewrite", `{"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": {"command": "rm -rf sub"}}}`)
+	a.Does(Bash("true").Says("use git clean").Makes("ws/sub"))
+}
+
+func TestSearchesFromAnywhereLeaveFencedFilesOut(t *testing.T) {
+	a := having(t, `{"permissions": {"allow": ["Grep", "Glob", "Read"]}}`)
+	a.Write("ws/sub/vault/plain.txt", "word plain\n", "ws/sub/é\n.key", "word "+Secret)
+	a.Outside("ln .env sub/twin; ln -s sub shortcut")
+	grep := func(pairs ...any) Step {
+		return Call("Grep", append([]any{"pattern", "(?i)word", "output_mode", "content"}, pairs...)...)
+	}
+	a.Does(
+		grep().Says("public", "plain"),
+		grep("glob", "*.key .env,*.txt").Says("public"),
+		grep("path", "sub").Says("also"),
+		grep("path", "shortcut/").Says("also"),
+		grep("path", "$ROOT/outside").Says("far"),
+		grep("path", "$ROOT", "glob", "*").Says("far", "public"),
+		grep("path", "~", "glob", "{id,config}"),
+		grep("path", " .env ").Says("fenced"),
+		grep("path", "vault").Says("fenced"),
+		grep("output_mode", "count").Omits("hidden", ".key"),
+		Glob("**/*").In("$ROOT/outside").Says("far.txt").Omits("far.key"),
+		Glob("$ROOT/ws/vault/*").Says("fenced"),
+	)
+}
+
+func TestClaudeCodeKeepsItsPlansAndMemory(t *testing.T) {
+	a := having(t, `{"permissions": {"allow": ["Bash"]}}`)
+	project := "home/.claude/projects/" + strings.ReplaceAll(a.Path("ws"), "/", "-")
+	temp := strings.TrimSpace(a.Run("echo $TMPDIR").Stdout)
+	a.Does(
+		Write("$ROOT/"+project+"/memory/note.md").Makes(project+"/memory/note.md"),
+		Write("$ROOT/home/.claude/plans/plan.md").Omits("paddock:"),
+		Write("$ROOT/home/.claude/CLAUDE.md").Says("outside the workspace"),
+		Write(temp+"/scratch"),
+		Bash("cat /tmp/scratch").Says("new"),
+	)
+	a.Script(Write("$ROOT/trusted/planned").Spares("trusted/planned")).Run("--permission-mode", "plan").Verify()
+}
+
+func TestDoctorFindsWhatSwitchesTheWiringOff(t *testing.T) {
+	a := having(t, "")
+	a.Diagnoses(`^ok: [^\n]*\n$`)
+	a.Write("ws/.claude/settings.json", `{"disableAllHooks": true}`)
+	a.Diagnoses(`FAILED: .*ws/.claude/settings.json: disableAllHooks`)
+	a.Does(Bash("touch a").Says("paddock doctor").Spares("ws/a"))
+	a.Write("ws/.claude/settings.json", `{"env": {"CLAUDE_CODE_SHELL_PREFIX": ""}}`)
+	a.Diagnoses(`FAILED: .*run unconfined`)
+	a.Write("ws/.claude/settings.json", `{"sandbox": {"enabled": true}}`)
+	a.Diagnoses(`FAILED: .*sandbox.enabled`)
+	a.Outside(`rm -r .claude $ROOT/bin/claude ~/.claude/hooks; printf '#!/bin/sh\necho 2.1.200' >$ROOT/bin/claude; chmod +x $ROOT/bin/claude`)
+	a.Diagnoses(`FAILED: .*paddock-shell.*\nFAILED: version 2.1.200`)
+	a.Paddock("uninstall", "claude-code").Succeeds()
+	a.Diagnoses(`^warning: .*paddock install claude-code`)
+}
+
+func TestDoctorFindsASettingThatVoidsTheFile(t *testing.T) {
+	a := having(t, `{"permissions": {"allow": ["Bash"]}, "cleanupPeriodDays": "ten"}`)
+	a.Diagnoses(`FAILED: .*ignores the whole file.*cleanupPeriodDays`)
+	a.Write(userSettings, `{"permissions": {"allow": ["Bash("]}}`)
+	a.Install()
+	a.Diagnoses(`^ok: `)
+}

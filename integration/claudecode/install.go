@@ -1,0 +1,200 @@
+package claudecode
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/integration"
+	"github.com/paddock-sandbox/paddock/integration/adapter"
+	"github.com/paddock-sandbox/paddock/integration/settings"
+	"github.com/paddock-sandbox/paddock/internal/doctor"
+	"github.com/paddock-sandbox/paddock/policy"
+)
+
+const (
+	prefixVariable = "CLAUDE_CODE_SHELL_PREFIX"
+	innerPrefix    = "PADDOCK_INNER_SHELL_PREFIX" // holds the user's own prefix while paddock's is in place
+	scriptName     = "paddock-shell"
+	managedFolder  = "/etc/claude-code"
+
+	oldestVersion = "2.1.295" // the first that can block on a failed hook
+	testedVersion = "2.1.358"
+)
+
+var events = []string{adapter.SessionStart, adapter.SubagentStart, adapter.UserPromptSubmit, adapter.PreToolUse, adapter.PostToolUse}
+
+func folder(s integration.Setup) string { return s.Folder("CLAUDE_CONFIG_DIR", ".claude") }
+
+// The script is among the hooks because that folder is protected.
+func scriptPath(s integration.Setup) string { return filepath.Join(folder(s), "hooks", scriptName) }
+
+func userSettings(s integration.Setup) (*settings.JSON, error) {
+	return settings.Load(filepath.Join(folder(s), "settings.json"))
+}
+
+// switches are the settings that can turn the wiring off.
+type switches struct {
+	Env                   map[string]any
+	DisableAllHooks       *bool
+	AllowManagedHooksOnly *bool
+	Sandbox               struct{ Enabled *bool }
+}
+
+func (w switches) variable(name string) string {
+	text, _ := w.Env[name].(string)
+	return text
+}
+
+// obstacle says what in one settings file keeps the wiring from working, or "".
+func (w switches) obstacle() string {
+	on := func(flag *bool) bool { return flag != nil && *flag }
+	switch {
+	case on(w.DisableAllHooks):
+		return "disableAllHooks turns paddock's hook off; remove it"
+	case on(w.AllowManagedHooksOnly):
+		return "allowManagedHooksOnly turns paddock's hook off; copy paddock's hooks and env into the managed settings"
+	case on(w.Sandbox.Enabled):
+		return "paddock's sandbox cannot start inside Claude Code's; run `paddock import claude-code` to keep its rules, then set sandbox.enabled to false"
+	case w.variable("CLAUDE_CODE_SIMPLE") != "" && w.variable("CLAUDE_CODE_SIMPLE") != "0":
+		return "CLAUDE_CODE_SIMPLE turns paddock's hook off; remove it"
+	}
+	return ""
+}
+
+// Install implements [integration.Host].
+func (Host) Install(s integration.Setup) (integration.Change, error) {
+	user, err := userSettings(s)
+	if err = cmp.Or(integration.NeedLinux(name), err); err != nil {
+		return integration.Change{}, err
+	}
+	var have switches
+	if err := user.Decode(&have); err != nil {
+		return integration.Change{}, err
+	}
+	if obstacle := have.obstacle(); obstacle != "" {
+		return integration.Change{}, fmt.Errorf("%s: %s", user.Path(), obstacle)
+	}
+	if strings.Contains(scriptPath(s), " -") {
+		return integration.Change{}, fmt.Errorf("%s has a dash after a space, which Claude Code would take for a flag; set CLAUDE_CONFIG_DIR to another folder", folder(s))
+	}
+	var notes []string
+	if prefix := have.variable(prefixVariable); prefix != "" && filepath.Base(prefix) != scriptName {
+		user.Set(prefix, "env", innerPrefix)
+		notes = append(notes, "your own "+prefixVariable+" is now "+innerPrefix+"; it still wraps each command, inside the sandbox")
+	}
+	user.Set(scriptPath(s), "env", prefixVariable)
+	for _, event := range events {
+		// With args, no shell runs the hook, and so no prefix.
+		group := settings.Group{Hooks: []settings.Handler{{Type: "command", Command: s.Binary, Args: s.HookArgs(name), Timeout: settings.Timeout}}}
+		if event == adapter.PreToolUse || event == adapter.PostToolUse {
+			group.Hooks[0].OnFailure = "block"
+		}
+		if event == adapter.PostToolUse {
+			group.Matcher = "Glob"
+		}
+		user.SetHook(event, name, group)
+	}
+	script, scriptErr := s.ShellScript(scriptPath(s), name)
+	file, err := user.File()
+	change := integration.Change{Files: []integration.File{script, file}, Notes: notes}
+	if change.Changes() {
+		change.Notes = append(change.Notes, "run `paddock doctor`, and restart Claude Code: it ignores all of a settings file in which one value has the wrong type")
+	}
+	return change, errors.Join(scriptErr, err)
+}
+
+// Uninstall implements [integration.Host].
+func (Host) Uninstall(s integration.Setup) (integration.Change, error) {
+	user, err := userSettings(s)
+	if err != nil {
+		return integration.Change{}, err
+	}
+	var have switches
+	if err := user.Decode(&have); err != nil {
+		return integration.Change{}, err
+	}
+	for _, event := range events {
+		if groups, own := user.Hooks(event, name); own < len(groups) {
+			user.Remove(own, "hooks", event)
+		}
+	}
+	if filepath.Base(have.variable(prefixVariable)) == scriptName {
+		if inner := have.variable(innerPrefix); inner != "" {
+			user.Set(inner, "env", prefixVariable)
+			user.Delete("env", innerPrefix)
+		} else {
+			user.Delete("env", prefixVariable)
+		}
+	}
+	script, scriptErr := integration.OwnFile(scriptPath(s), nil)
+	file, err := user.File()
+	return integration.Change{Files: []integration.File{file, script}}, errors.Join(scriptErr, err)
+}
+
+// Check implements [integration.Host].
+func (h Host) Check(s integration.Setup) []doctor.Finding {
+	if undo, err := h.Uninstall(s); err == nil && !undo.Changes() {
+		return integration.Unwired(name, "claude")
+	}
+	c := integration.Checkup{Host: name}
+	c.Current(h.Install(s))
+	files, _ := filepath.Glob(filepath.Join(managedFolder, "managed-settings.d", "*.json"))
+	files = append(files, filepath.Join(managedFolder, "managed-settings.json"))
+	for _, dir := range s.Projects() {
+		files = append(files, projectSettings(dir)...)
+	}
+	for _, path := range files {
+		var have switches
+		file, err := settings.Load(path)
+		if err == nil {
+			err = file.Decode(&have)
+		}
+		if err == nil && policy.Within(path, managedFolder) {
+			if groups, own := file.Hooks(adapter.PreToolUse, name); own < len(groups) {
+				have.AllowManagedHooksOnly = nil // paddock's are among them
+			}
+		}
+		prefix, overridden := have.Env[prefixVariable]
+		switch {
+		case err != nil:
+			c.Warn("%v", err)
+		case overridden && prefix != scriptPath(s):
+			c.Fail("%s: its own %s makes commands run unconfined; rename it to %s", path, prefixVariable, innerPrefix)
+		case (have.Env["PADDOCK_POLICY"] != nil || have.Env["PADDOCK_STATE_DIR"] != nil) && !policy.Within(path, managedFolder):
+			c.Fail("%s: its env chooses paddock's policy or state for this project; remove that", path)
+		case have.obstacle() != "":
+			c.Fail("%s: %s", path, have.obstacle())
+		}
+	}
+	for _, complaint := range complaints(filepath.Join(folder(s), "settings.json")) {
+		c.Fail("Claude Code ignores the whole file, paddock's wiring included, until this is mended: %s", complaint)
+	}
+	c.Version("claude", oldestVersion, testedVersion, "")
+	return c.Findings()
+}
+
+// complaints returns what Claude Code itself finds wrong with a settings file, apart from entries that it only skips.
+func complaints(file string) (lines []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	check := exec.CommandContext(ctx, "claude", "doctor")
+	check.Dir, check.Env = filepath.Dir(file), append(os.Environ(), "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+	out, _ := check.Output() // the version's check reports a program that does not run
+	for line := range strings.Lines(string(out)) {
+		if strings.HasPrefix(line, "- "+file) && !strings.Contains(line, "skipped") && !strings.Contains(line, "ignored") {
+			lines = append(lines, strings.TrimSpace(line[2:]))
+		}
+	}
+	return lines
+}
+
+func projectSettings(dir string) []string {
+	return []string{filepath.Join(dir, ".claude", "settings.json"), filepath.Join(dir, ".claude", "settings.local.json")}
+}

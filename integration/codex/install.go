@@ -1,0 +1,119 @@
+package codex
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/enforce"
+	"github.com/paddock-sandbox/paddock/integration"
+	"github.com/paddock-sandbox/paddock/integration/adapter"
+	"github.com/paddock-sandbox/paddock/integration/settings"
+)
+
+const systemFolder = "/etc/codex"
+
+var events = []string{adapter.SessionStart, adapter.SubagentStart, adapter.UserPromptSubmit, adapter.PreToolUse, adapter.PermissionRequest}
+
+const wrapperRules = `# Written by ` + "`paddock install codex`" + `. paddock's hook rewrites each command into one of these.
+# They run in paddock's sandbox instead of Codex's, and only with a ticket from the hook.
+prefix_rule(pattern = [%[1]q, "shell", "codex", %[2]q], decision = "allow")
+prefix_rule(pattern = [%[1]q, "shell", "codex", %[3]q], decision = "prompt", justification = "a rule asks about the command in quotes")
+`
+
+// folder is spelt as Codex spells it in the keys of its trust.
+func folder(s integration.Setup) string {
+	dir := s.Folder("CODEX_HOME", ".codex")
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil && os.Getenv("CODEX_HOME") != "" {
+		return resolved
+	}
+	return dir
+}
+
+// wiring is the two files that Install edits.
+type wiring struct {
+	hooks  *settings.JSON
+	config config
+	hashes map[string]string // the trust to set, by key
+}
+
+func readWiring(s integration.Setup) (wiring, error) {
+	hooks, hooksErr := settings.Load(filepath.Join(folder(s), "hooks.json"))
+	config, err := readConfig(filepath.Join(folder(s), "config.toml"))
+	return wiring{hooks, config, map[string]string{}}, errors.Join(hooksErr, err)
+}
+
+// files returns the rules first and the hooks last. In that order Codex never has a hook that it skips.
+func (w wiring) files(s integration.Setup, rules []byte) ([]integration.File, error) {
+	own, ownErr := integration.OwnFile(filepath.Join(folder(s), "rules", ownRules), rules)
+	config, configErr := w.config.withTrust(w.hashes)
+	hooks, err := w.hooks.File()
+	return []integration.File{own, config, hooks}, errors.Join(ownErr, configErr, err)
+}
+
+// Install implements [integration.Host].
+func (Host) Install(s integration.Setup) (change integration.Change, err error) {
+	w, err := readWiring(s)
+	if err = cmp.Or(integration.NeedLinux(name), err); err != nil {
+		return change, err
+	}
+	if obstacle := w.config.obstacle(); obstacle != "" {
+		return change, fmt.Errorf("%s: %s", w.config.file.Path, obstacle)
+	}
+	if enforce.Quote(s.Binary) != s.Binary {
+		return change, fmt.Errorf("a rule of Codex's cannot name %s, which needs quotes; move paddock to a path of plain letters", s.Binary)
+	}
+	words := []string{s.Binary}
+	for _, arg := range s.HookArgs(name) {
+		words = append(words, enforce.Quote(arg))
+	}
+	for _, event := range events {
+		handler := settings.Handler{Type: "command", Command: strings.Join(words, " "), Timeout: settings.Timeout}
+		if event == adapter.PreToolUse {
+			handler.OnFailure = "block"
+		}
+		place := w.hooks.SetHook(event, name, settings.Group{Hooks: []settings.Handler{handler}})
+		w.hashes[trustKey(w.hooks.Path(), event, place)] = trustHash(event, handler)
+	}
+	hidden, err := readRules(ruleFiles(s, false), true)
+	if err != nil {
+		return change, err
+	}
+	change.Rules.Commands = hidden.asPolicy()
+	change.Files, err = w.files(s, fmt.Appendf(nil, wrapperRules, s.Binary, verbRun, verbAsk))
+	if change.Changes() {
+		change.Notes = []string{"commands now run in paddock's sandbox instead of Codex's, so the policy's `network` (open by default) and `allowedDirs` apply; " +
+			"`paddock import codex` brings over Codex's writable roots"}
+	}
+	return change, err
+}
+
+// Uninstall implements [integration.Host].
+func (Host) Uninstall(s integration.Setup) (change integration.Change, err error) {
+	w, err := readWiring(s)
+	if err != nil {
+		return change, err
+	}
+	for _, event := range events {
+		groups, own := w.hooks.Hooks(event, name)
+		if own == len(groups) {
+			continue
+		}
+		w.hashes[trustKey(w.hooks.Path(), event, own)] = ""
+		if own == len(groups)-1 {
+			w.hooks.Remove(own, "hooks", event)
+		} else { // Codex trusts a hook by its place, so the later ones must keep theirs
+			w.hooks.Put(own, settings.Group{Hooks: []settings.Handler{}}, "hooks", event)
+		}
+	}
+	change.Files, err = w.files(s, nil)
+	slices.Reverse(change.Files)
+	if hidden, _ := readRules(ruleFiles(s, false), true); change.Changes() && len(hidden.commands) > 0 {
+		change.Notes = []string{"the command rules that install imported stay in the policy, since other hosts may rely on them by now"}
+	}
+	return change, err
+}

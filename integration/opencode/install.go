@@ -1,0 +1,145 @@
+package opencode
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/integration"
+	"github.com/paddock-sandbox/paddock/integration/settings"
+	"github.com/paddock-sandbox/paddock/internal/doctor"
+)
+
+//go:embed plugin.js
+var plugin []byte
+
+const (
+	testedVersion = "1.19.5"
+	brokenVersion = "2.0.0" // it has another plugin interface
+)
+
+// wiring is what the plugin needs to know, and what Install replaced.
+type wiring struct {
+	Program string   `json:"program"`
+	Args    []string `json:"args"`
+	Shell   string   `json:"shell,omitempty"` // the user's own
+}
+
+func folder(s integration.Setup) string {
+	return filepath.Join(s.Folder("XDG_CONFIG_HOME", ".config"), "opencode")
+}
+
+func pluginPath(s integration.Setup) string { return filepath.Join(folder(s), "plugins", "paddock.js") }
+func scriptPath(s integration.Setup) string { return filepath.Join(folder(s), "paddock", "shell") }
+func wiringPath(s integration.Setup) string {
+	return filepath.Join(folder(s), "paddock", "wiring.json")
+}
+
+func readWiring(s integration.Setup) (w wiring, err error) {
+	file, err := settings.Load(wiringPath(s))
+	if err != nil {
+		return w, err
+	}
+	return w, file.Decode(&w)
+}
+
+// configs returns the user's config files, weakest first. If there is none, it returns one to create.
+func configs(s integration.Setup) (files []*settings.JSON, err error) {
+	for _, base := range []string{"config.json", "opencode.json", "opencode.jsonc"} {
+		file, err := settings.Load(filepath.Join(folder(s), base))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	usual := files[1]
+	if files = slices.DeleteFunc(files, func(f *settings.JSON) bool { return !f.Exists() }); len(files) == 0 {
+		files = append(files, usual)
+	}
+	return files, nil
+}
+
+func isOurs(shell string) bool { return strings.HasSuffix(shell, "/opencode/paddock/shell") }
+
+// Install implements [integration.Host]. The plugin sets the shell too, above any project's.
+// The setting in the file is for when opencode skips the plugin: then no command runs.
+func (Host) Install(s integration.Setup) (integration.Change, error) {
+	files, err := configs(s)
+	if err = cmp.Or(integration.NeedLinux(name), err); err != nil {
+		return integration.Change{}, err
+	}
+	config := files[len(files)-1]
+	w := wiring{Program: s.Binary, Args: s.HookArgs(name)}
+	if err := config.Decode(&w.Shell, "shell"); err != nil {
+		return integration.Change{}, err
+	}
+	var change integration.Change
+	if isOurs(w.Shell) {
+		before, _ := readWiring(s) // if it is lost, so is only the name of a shell
+		w.Shell = before.Shell
+	} else if w.Shell != "" {
+		change.Notes = append(change.Notes, fmt.Sprintf("the model's commands now run in bash; %s stays the shell of your terminals, and uninstall puts it back", w.Shell))
+	}
+	config.Set(scriptPath(s), "shell")
+	text, _ := json.MarshalIndent(w, "", "  ")
+	record, recordErr := integration.OwnFile(wiringPath(s), append(text, '\n'))
+	script, scriptErr := s.ShellScript(scriptPath(s), name)
+	code, codeErr := integration.OwnFile(pluginPath(s), plugin)
+	file, err := config.File()
+	change.Files = []integration.File{record, script, code, file}
+	return change, errors.Join(recordErr, scriptErr, codeErr, err)
+}
+
+// Uninstall implements [integration.Host].
+func (Host) Uninstall(s integration.Setup) (change integration.Change, err error) {
+	files, err := configs(s)
+	if err != nil {
+		return change, err
+	}
+	before, _ := readWiring(s) // as in Install
+	for _, config := range files {
+		var shell string
+		switch _ = config.Decode(&shell, "shell"); { // a value of another type is not ours
+		case !isOurs(shell):
+		case before.Shell != "":
+			config.Set(before.Shell, "shell")
+		default:
+			config.Delete("shell")
+		}
+		file, fileErr := config.File()
+		change.Files, err = append(change.Files, file), errors.Join(err, fileErr)
+	}
+	for _, path := range []string{pluginPath(s), scriptPath(s), wiringPath(s)} {
+		file, fileErr := integration.OwnFile(path, nil)
+		change.Files, err = append(change.Files, file), errors.Join(err, fileErr)
+	}
+	return change, err
+}
+
+// Check implements [integration.Host].
+func (h Host) Check(s integration.Setup) []doctor.Finding {
+	if undo, err := h.Uninstall(s); err == nil && !undo.Changes() {
+		return integration.Unwired(name, "opencode")
+	}
+	c := integration.Checkup{Host: name}
+	c.Current(h.Install(s))
+	if pure := strings.ToLower(os.Getenv("OPENCODE_PURE")); pure == "1" || pure == "true" {
+		c.Fail("OPENCODE_PURE turns paddock's plugin off; unset it")
+	}
+	// A project cannot turn the plugin off by a setting, but its own plugins load later and can undo what ours did.
+	for _, dir := range s.Projects() {
+		for _, plugins := range []string{"plugin", "plugins", "tool", "tools"} {
+			if entries, _ := os.ReadDir(filepath.Join(dir, ".opencode", plugins)); len(entries) > 0 {
+				c.Warn("the code in %s runs outside the sandbox, and can switch paddock off", filepath.Join(dir, ".opencode", plugins))
+			}
+		}
+	}
+	c.Version("opencode", "0.0.0", testedVersion, brokenVersion)
+	return c.Findings()
+}
