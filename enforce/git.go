@@ -81,7 +81,7 @@ func shortHash(text string) string {
 // passes over them and does not fail. The user's own ignore file stays in force.
 func (p *Plan) writeGitExcludes() error {
 	fenced, file := p.fencedByRepo(), p.gitConfigFile()
-	var config []byte
+	var includes []gitdir.Setting
 	var user gitdir.Config
 	if len(fenced) > 0 {
 		user = gitdir.UserConfig(p.Policy.Dirs.Home)
@@ -95,12 +95,13 @@ func (p *Plan) writeGitExcludes() error {
 		if err := update(path, excludes); err != nil {
 			return err
 		}
-		config = fmt.Appendf(config, "[includeIf %s]\n\tpath = %s\n", gitQuote("gitdir:"+gitPattern(filepath.ToSlash(repo.Dir))), gitQuote(path+".config"))
-		if err := update(path+".config", []byte("[core]\n\texcludesFile = "+gitQuote(path)+"\n")); err != nil {
+		condition := "gitdir:" + gitPattern(filepath.ToSlash(repo.Dir))
+		includes = append(includes, gitdir.Setting{Section: "includeIf", Subsection: condition, Name: "path", Value: path + ".config"})
+		if err := update(path+".config", gitdir.FormatConfig(gitdir.Setting{Section: "core", Name: "excludesFile", Value: path})); err != nil {
 			return err
 		}
 	}
-	return update(file, config)
+	return update(file, gitdir.FormatConfig(includes...))
 }
 
 // readUnfenced returns a file that a command could read itself. A nested repository's config may name any file.
@@ -131,13 +132,6 @@ func gitPattern(path string) string {
 		}
 	}
 	return b.String()
-}
-
-func gitQuote(text string) string {
-	for _, pair := range [][2]string{{`\`, `\\`}, {`"`, `\"`}, {"\n", `\n`}} {
-		text = strings.ReplaceAll(text, pair[0], pair[1])
-	}
-	return `"` + text + `"`
 }
 
 // update writes a file only if it would change. An absent file counts as empty.

@@ -102,6 +102,7 @@ func sweepAbandoned(dir string) {
 			whileUnused(s, func() {
 				removeAll(string(s))
 				os.Remove(indexFile(s))
+				os.Remove(s.Runs())
 				os.Remove(lockFile(s))
 			})
 		}

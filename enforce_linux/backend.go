@@ -136,6 +136,7 @@ func finish(e *running.Entry, notify func(string)) (bool, error) {
 		return false, err
 	}
 	g.Until, g.LinksPinned = e.LastAlive(), Method(e.Backend) == Native
+	_ = g.End() // a run with no end only makes the quarantine stricter
 	return g.Check()
 }
 

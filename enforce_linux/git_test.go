@@ -59,13 +59,13 @@ func TestAForgedPointerGainsNoGitFolder(t *testing.T) {
 
 func TestWhateverMakesGitRunCodeIsProtected(t *testing.T) {
 	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
-		f.Write("ws/githooks/", "", "ws/husky/", "", "ws/team.gitconfig", "", "ws/lint.sh", "", "ws/dotfiles/gitconfig", "")
+		f.Write("ws/githooks/", "", "ws/.husky/_/", "", "ws/team.gitconfig", "", "ws/lint.sh", "", "ws/dotfiles/gitconfig", "")
 		f.Outside("(cd ../trusted; " + newRepo + "); " + newRepo + "git -c protocol.file.allow=always submodule -q add ../trusted lib/dep; " +
 			"rm -r .git/hooks; ln -s ../githooks .git/hooks; ln -s ../lint.sh githooks/pre-push; ln -s ../ws/dotfiles/gitconfig ~/.gitconfig; " +
-			"git config include.path ../team.gitconfig; git config -f team.gitconfig core.hooksPath husky")
+			"git config include.path ../team.gitconfig; git config -f team.gitconfig core.hooksPath .husky/_")
 		f.Policy("allowedDirs: [$ROOT/trusted]")
 		for _, file := range []string{
-			".git/hooks/pre-commit", "githooks/pre-commit", "lint.sh", "husky/pre-commit", "team.gitconfig", "dotfiles/gitconfig", ".git/config",
+			".git/hooks/pre-commit", "githooks/pre-commit", "lint.sh", ".husky/_/pre-commit", ".husky/pre-commit", "team.gitconfig", "dotfiles/gitconfig", ".git/config",
 			".git/modules/lib/dep/config", ".git/modules/lib/dep/hooks/pre-commit", "lib/dep/.git", "../trusted/.git/config", "../trusted/.git/hooks/pre-commit",
 		} {
 			f.Run("echo >> " + file).Fails(readOnly)
@@ -102,8 +102,9 @@ func TestACommandCanMakeARepositoryButNotArmIt(t *testing.T) {
 			Succeeds().Omits(quarantined)
 		f.Run("git worktree add -q tree").Succeeds().Omits(quarantined)
 		f.Outside("rm -rf .git tree")
-		f.Run(evil + "git init -q; cp evil .git/hooks/pre-commit; evil_config > .git/config").Says(quarantined)
+		f.Run(evil + "git init -q; cp evil .git/hooks/pre-commit; git remote add origin ../outside; git config core.fsmonitor $PWD/evil").Says(quarantined)
 		gitRunsNothing(f)
+		f.Outside("git remote").Prints("origin\n")
 	})
 }
 
@@ -159,12 +160,42 @@ func TestTheNextCommandFinishesTheCheckOfAKilledOne(t *testing.T) {
 	})
 }
 
-func TestOnlyAVersionThatWasCheckedInBeforehandStays(t *testing.T) {
+func TestOnlyAVersionThatTheUserCheckedInStays(t *testing.T) {
 	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
-		f.Outside(newRepo + `git switch -qc tools; echo '{"mcpServers": {"a": {}}}' > .mcp.json; git add .; git commit -qm tools; git switch -q main; sleep 0.05`)
-		f.Run("git switch -q tools && test -e .mcp.json").Succeeds().Omits(quarantined)
-		f.Outside("git switch -q main")
-		f.Run(`echo '{"mcpServers": {"b": {}}}' > .mcp.json; git add .; git commit -qm mine`).Says(quarantined)
+		f.Run("true")
+		f.Outside(newRepo + `git switch -qc tools; echo '{"mcpServers": {"a": {}}}' > .mcp.json; git add .; git commit -qm tools; git switch -q main; sleep 0.02`)
+		f.Run("git switch -q tools && test -e .mcp.json").Succeeds().Omits("paddock:")
+		f.Outside("git switch -q main; git gc -q; sleep 0.02")
+		f.Run("git switch -q tools").Omits("paddock:")
+
+		// Once it is there it is protected, and git cannot finish a switch.
+		_, mend, _ := strings.Cut(f.Run("git switch -q main").Says("git could not update it").Stderr, "outside the sandbox: ")
+		f.Outside(mend + "git status --porcelain").Prints("")
+
+		f.Run(`echo '{"mcpServers": {"b": {}}}' > other; git update-index --add --cacheinfo 100644,$(git hash-object -w other),.mcp.json; git commit -qm mine`).Succeeds()
+		f.Run("git checkout -q .mcp.json").Says(quarantined)
+	})
+}
+
+func TestAHardLinkDoesNotOpenAProtectedFile(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Write("ws/opencode.json", "{}", "ws/schema.sql", "")
+		f.Outside("ln opencode.json old; ln schema.sql older")
+		f.Policy("noWrite: ['*.sql']")
+		f.Run("echo >> old").Fails(readOnly)
+		f.Run("echo >> older").Fails(readOnly)
+		f.Run("echo {} > later; ln later .mcp.json").Says(quarantined)
+	})
+}
+
+func TestASlowSaveFromOutsideIsNotQuarantined(t *testing.T) {
+	onNative(t, func(_ *testing.T, f *fixture) {
+		f.Write("ws/.mcp.json", `{"mcpServers": {"a": {}}}`)
+		s := startShell(f)
+		f.Paddock("apply").Succeeds()
+		f.Outside("cp .mcp.json draft; rm .mcp.json; sleep 0.05; cp draft .mcp.json")
+		f.Paddock("apply").Succeeds()
+		s.fails("touch .mcp.json", readOnly)
 	})
 }
 

@@ -99,6 +99,16 @@ func (f *follower) update(plan *enforce.Plan, skip map[string]bool, changed bool
 	if len(ended) > 0 {
 		f.cmd.Notify("stopped what was using a path that the policy has closed: " + summarize(ended))
 	}
+	// The command may have made such a file itself, and be about to use it.
+	var appeared []string
+	for _, z := range plan.Zones {
+		if !changed && z.Level == policy.Fenced && f.current.Level(z.Path) == policy.Writable {
+			appeared = append(appeared, fmt.Sprintf("%s by %s", z.Path, z.Rule))
+		}
+	}
+	if len(appeared) > 0 {
+		f.cmd.Notify("new, and fenced from now on: " + summarize(appeared))
+	}
 	return err
 }
 

@@ -117,6 +117,9 @@ func (s *supervisor) prepare(b Backend, method Method) (err error) {
 	}
 	s.guard = guard.New(plan, s.cmd.Notify)
 	s.guard.LinksPinned = method == Native
+	if err := s.guard.Begin(); err != nil {
+		return fmt.Errorf("cannot record the sandbox in the state folder: %w", err)
+	}
 	s.entry, err = running.Register(b.State, group, running.Record{
 		Sandbox: enforce.Sandbox{
 			PID: os.Getpid(), Workspace: plan.Workspace, Policy: plan.Policy.File,

@@ -106,6 +106,7 @@ func (s *supervisor) conclude(m pid1.Message, reasons ...error) (int, error) {
 		s.entry.Close() // the record stays, so the next command checks again
 		s.entry = nil
 	}
+	s.guard.NoteStale()
 	if reason := errors.Join(reasons...); reason != nil {
 		return m.Number, fmt.Errorf("%w: %w", enforce.ErrStopped, reason)
 	}
@@ -123,6 +124,9 @@ func summarize(names []string) string {
 func (s *supervisor) close() {
 	if s.sandbox != nil {
 		s.sandbox.end()
+	}
+	if s.guard != nil {
+		_ = s.guard.End() // a run with no end only makes the quarantine stricter
 	}
 	if s.entry != nil {
 		s.entry.Remove()

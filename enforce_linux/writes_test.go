@@ -93,6 +93,14 @@ func TestALinkPlantedByACommandNeverMovesAGrant(t *testing.T) {
 	})
 }
 
+func TestALinkPlantedByACommandNeverMovesAWorkspace(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Policy("allowedDirs: [$ROOT/trusted]")
+		f.Run("ln -s ../outside ../trusted/project").Succeeds()
+		f.Finish(f.Confined("touch ../outside/x", "--workspace", "../trusted/project")).Exits(125).Says("a link in a place")
+	})
+}
+
 func TestTheUsersOwnLinkLeadsToItsGrant(t *testing.T) {
 	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
 		f.Outside("ln -s ../trusted ~/shared")

@@ -69,5 +69,8 @@ func scratchOf(state, workspace string) Scratch {
 // Temp is the workspace's TMPDIR.
 func (s Scratch) Temp() string { return filepath.Join(string(s), "tmp") }
 
+// Runs records when the workspace's commands ran. It lies beside the folder, out of their sight.
+func (s Scratch) Runs() string { return string(s) + ".runs" }
+
 // Cache holds the workspace's build and package caches.
 func (s Scratch) Cache() string { return filepath.Join(string(s), "cache") }

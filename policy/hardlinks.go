@@ -15,13 +15,10 @@ const fewFiles = 500
 // count. So it first tries to show from the smaller side that there are no links.
 func (w *scan) fenceHardLinks() {
 	w.secrets = map[disk.ID]*Rule{}
-	var roots []cursor
 	devices := map[uint64]bool{}
 	for _, root := range w.tree.Roots {
 		info, _ := w.lstat(root.Path)
-		if devices[info.ID.Device] = true; !root.Nested {
-			roots = append(roots, w.cursorAt(root.Path))
-		}
+		devices[info.ID.Device] = true
 	}
 	var folders []cursor
 	for _, c := range w.secret {
@@ -36,7 +33,7 @@ func (w *scan) fenceHardLinks() {
 	}
 	switch {
 	case w.fewAndUnlinked(folders):
-	case w.fewAndUnlinked(roots):
+	case w.fewAndUnlinked(w.outermost()):
 		w.unlisted = append(w.unlisted, folders...)
 	default:
 		w.collect(folders)
@@ -45,7 +42,7 @@ func (w *scan) fenceHardLinks() {
 		return
 	}
 	found := map[string]*Rule{}
-	w.files(roots, func(dir *cursor, file disk.Entry) bool {
+	w.files(w.outermost(), func(dir *cursor, file disk.Entry) bool {
 		if fence := w.secrets[file.ID]; fence != nil && len(dir.fencesOf(file.Name)) == 0 {
 			found[join(dir.Path, file.Name)] = fence
 		}
@@ -54,6 +51,45 @@ func (w *scan) fenceHardLinks() {
 	for path, fence := range found {
 		w.markPath(path, mark{effect: aliases, rule: fence})
 	}
+}
+
+// lockHardLinks locks the other names of the files that are protected or under noWrite by their own name.
+func (w *scan) lockHardLinks() {
+	locked := map[disk.ID]*Rule{}
+	note := func(path string, r *Rule) {
+		if info, _ := w.lstat(path); info.Mode.IsRegular() && info.Links > 1 {
+			locked[info.ID] = r
+		}
+	}
+	for _, c := range w.locked {
+		note(c.Path, c.Lock)
+	}
+	otherName := &Rule{Kind: Protected, Text: "a hard link to a protected file"}
+	for _, p := range w.protections {
+		note(p.Path, otherName)
+	}
+	found := map[string]*Rule{}
+	if len(locked) > 0 {
+		w.files(w.outermost(), func(dir *cursor, file disk.Entry) bool {
+			if r := locked[file.ID]; r != nil {
+				found[join(dir.Path, file.Name)] = r
+			}
+			return true
+		})
+	}
+	for path, r := range found {
+		w.markPath(path, mark{effect: locks, rule: r})
+	}
+}
+
+// outermost returns the cursors at the roots that lie in no other.
+func (w *scan) outermost() (roots []cursor) {
+	for _, root := range w.tree.Roots {
+		if !root.Nested {
+			roots = append(roots, w.cursorAt(root.Path))
+		}
+	}
+	return roots
 }
 
 // collect notes every fenced file below the folders.

@@ -37,6 +37,7 @@ func (s *Scope) Scan(index *disk.Index) (*Tree, error) {
 		w.followLink(c)
 	}
 	w.fenceHardLinks()
+	w.lockHardLinks()
 	if err := errors.Join(s.err, w.settle()); err != nil {
 		return nil, err
 	}
@@ -60,6 +61,7 @@ type scan struct {
 	found   []string       // paths at which a wildcard changed the access
 	linked  []cursor       // links that a wildcard fenced or locked
 	secret  []cursor       // where fences begin
+	locked  []cursor       // files at which locks begin
 	blocked []string       // folders that could not be searched
 	matched map[*Rule]bool // grants that matched a directory
 
@@ -134,6 +136,8 @@ func (w *scan) visit(parent *cursor, name string, mode fs.FileMode) error {
 		w.linked = append(w.linked, c)
 	case begins && c.Fences[0].Kind != State:
 		w.secret = append(w.secret, c)
+	case mode.IsRegular() && c.Lock != nil && parent.Lock == nil:
+		w.locked = append(w.locked, c)
 	}
 	switch {
 	case len(w.tree.Roots) > MaxGrants+2:

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/paddock-sandbox/paddock/policy/gitdir"
 )
@@ -25,6 +26,7 @@ type Scope struct {
 	Broad bool
 
 	home               string // with every link resolved
+	workspaceLinks     []Link
 	anchored, floating node
 	seen               map[string]lookup
 	linkless           string // the last path that was found to exist, with no link on the way
@@ -66,6 +68,9 @@ func (p *Policy) Scope(workspace string, mode Mode, opening Opening) (*Scope, er
 	}
 	s.Opening = opening
 	s.addGrants()
+	if link := s.planted(s.workspaceLinks); link != "" {
+		return nil, fmt.Errorf("the workspace %s leads through %s, a link in a place that confined commands can or could write; if you mean %s, name that", workspace, link, s.Workspace)
+	}
 	s.addFences()
 	return s, nil
 }
@@ -75,13 +80,18 @@ func (p *Policy) bare(workspace string, mode Mode) (*Scope, error) {
 	if _, err := ParseMode(string(mode)); err != nil {
 		return nil, err
 	}
+	// A relative workspace starts where this process is, not where $PWD says.
+	if filepath.IsLocal(workspace) || strings.HasPrefix(workspace, "..") {
+		here, _ := syscall.Getwd() // if it fails, so does Abs
+		workspace = filepath.Join(here, workspace)
+	}
 	workspace, err := filepath.Abs(workspace)
 	if err != nil {
 		return nil, err
 	}
 	s := &Scope{Policy: p, Mode: mode, seen: make(map[string]lookup, 100), absences: map[string]*absences{}, refused: map[*Rule]string{}, protected: map[string]bool{}}
 	s.home, _ = s.Resolve(p.Dirs.Home)
-	s.Workspace, _ = s.Resolve(workspace)
+	s.Workspace, s.workspaceLinks = s.Resolve(workspace)
 	state, _ := s.Resolve(p.Dirs.State)
 	s.Scratch = scratchOf(state, s.Workspace)
 	return s, nil

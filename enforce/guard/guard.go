@@ -38,19 +38,20 @@ type Guard struct {
 	plan   *enforce.Plan
 	notify func(string)
 	passed map[string]time.Time // files found to be checked in, with their change times
+	missed map[string]time.Time // known paths that have gone, with when that was seen
 	moves  map[string]int
 }
 
 // New returns a guard for a command that is about to start under a plan.
 func New(plan *enforce.Plan, notify func(string)) *Guard {
-	g := Resume(plan, Baseline{Started: fileClock(), Known: map[string]bool{}, Links: map[string]string{}}, notify)
+	g := Resume(plan, Baseline{Known: map[string]bool{}, Links: map[string]string{}}, notify)
 	g.learn(plan, func(string) bool { return true })
 	return g
 }
 
 // Resume returns a guard that goes on from a saved baseline.
 func Resume(plan *enforce.Plan, b Baseline, notify func(string)) *Guard {
-	return &Guard{Baseline: b, plan: plan, notify: notify, passed: map[string]time.Time{}, moves: map[string]int{}}
+	return &Guard{Baseline: b, plan: plan, notify: notify, passed: map[string]time.Time{}, missed: map[string]time.Time{}, moves: map[string]int{}}
 }
 
 // Abandoned returns the guard for a command whose paddock died before its last check, or nil if the workspace has gone.
@@ -157,20 +158,31 @@ func (g *Guard) later(path string) bool {
 	return err == nil && disk.Changed(stat).After(g.Until)
 }
 
+const (
+	appeared = "appeared while a confined command ran, and could run code or switch paddock off"
+	slowSave = time.Second
+)
+
 // examine deals with one protected path, and reports whether it changed anything.
 func (g *Guard) examine(p policy.Protection) (bool, error) {
 	if p.Hidden {
 		return g.reveal(p.Path), nil
 	}
 	if !p.Exists {
-		delete(g.Known, p.Path)
+		if _, noted := g.missed[p.Path]; !noted && g.Known[p.Path] {
+			g.missed[p.Path] = time.Now()
+		}
 		return false, nil
 	}
-	const why = "appeared while a confined command ran, and could run code or switch paddock off"
+	// An editor may remove a file for a moment to save it. After that, what comes in its place is new.
+	if since, was := g.missed[p.Path]; was && time.Since(since) > slowSave {
+		delete(g.Known, p.Path)
+	}
+	delete(g.missed, p.Path)
 	for _, link := range p.Links {
 		if g.reachable(link.Path) && g.Links[link.Path] != link.Target && !g.later(link.Path) &&
 			!g.checkedIn(link.Path) && len(g.harmful(p, p.Path)) > 0 {
-			return true, g.quarantine(link.Path, why)
+			return true, g.quarantine(link.Path, appeared)
 		}
 	}
 	if !g.reachable(p.Path) || g.covered(p.Path) {
@@ -182,7 +194,7 @@ func (g *Guard) examine(p policy.Protection) (bool, error) {
 		files = []string{p.Path}
 	}
 	for _, file := range files {
-		err = errors.Join(err, g.quarantine(file, why))
+		err = errors.Join(err, g.disarm(p, file))
 	}
 	return len(files) > 0, err
 }

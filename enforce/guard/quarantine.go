@@ -32,7 +32,7 @@ func (g *Guard) quarantine(path, why string) error {
 	if err != nil {
 		return fmt.Errorf("%s %s, but cannot be moved away; look at it now: %w", path, why, err)
 	}
-	g.notify(fmt.Sprintf("%s %s, so it was moved to the quarantine. If you trust it, restore it from outside the sandbox: mv %s %s",
+	g.notify(fmt.Sprintf("%s %s, so it was moved to the quarantine. If you trust it, wait until no command runs here, and restore it from outside the sandbox: mv %s %s",
 		path, why, enforce.Quote(kept), enforce.Quote(path)))
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,13 +14,6 @@ const (
 	errOtherVolume = unix.EXDEV
 	readItself     = os.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK
 )
-
-// fileClock returns a time that no later change to a file is dated before. That clock lags the precise one.
-func fileClock() time.Time {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // the zero time would only make nothing count as old
-	return time.Unix(now.Unix())
-}
 
 // inFolder calls change with a name for path that is fixed to its folder, so that
 // a running command cannot turn the change on another folder by planting a link.

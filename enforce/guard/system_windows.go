@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"time"
 
 	"golang.org/x/sys/windows"
 
@@ -15,9 +14,6 @@ const (
 	errOtherVolume = windows.ERROR_NOT_SAME_DEVICE
 	readItself     = os.O_RDONLY | windows.O_FILE_FLAG_OPEN_REPARSE_POINT
 )
-
-// fileClock makes nothing count as older than the command, which can set every time of a file here.
-func fileClock() time.Time { return time.Time{} }
 
 // inFolder calls change with path while its folder is open, and so cannot be swapped for a link.
 func inFolder(path string, change func(name string) error) error {

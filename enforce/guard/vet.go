@@ -62,12 +62,13 @@ func (g *Guard) inert(p policy.Protection, path string) bool {
 	}
 	text, err := disk.ReadExact(path, maxVetted)
 	switch {
-	case err != nil:
+	case err != nil || hasOtherName(path):
 		return disk.Absent(err)
 	case len(bytes.TrimSpace(text)) == 0: // as every file is at first; it is looked at again when written
 		return true
 	case p.Git == gitdir.ConfigFile:
-		return g.inertGitConfig(string(text), filepath.Dir(name))
+		_, all := g.inertGitConfig(text, filepath.Dir(name))
+		return all
 	case p.Git == gitdir.Commondir:
 		return string(text) == "../..\n" && filepath.Base(filepath.Dir(filepath.Dir(name))) == "worktrees"
 	case p.Git == gitdir.Pointer: // what it points to is examined in turn, but the workspace's own could claim a grant
@@ -90,9 +91,16 @@ func inertJSON(text []byte) bool {
 	return true
 }
 
-func (g *Guard) inertGitConfig(text, dir string) bool {
-	settings, err := gitdir.ParseConfig(text)
-	return err == nil && !slices.ContainsFunc(settings, func(s gitdir.Setting) bool {
+// hasOtherName reports whether a file could be changed through a hard link, once it is protected under this name.
+func hasOtherName(path string) bool {
+	info, _ := disk.Lstat(path)
+	return info.Mode.IsRegular() && info.Links > 1
+}
+
+// inertGitConfig returns a config file with only the harmless settings of text, and whether those are all.
+func (g *Guard) inertGitConfig(text []byte, dir string) (harmless []byte, all bool) {
+	settings, err := gitdir.ParseConfig(string(text))
+	kept := slices.DeleteFunc(slices.Clone(settings), func(s gitdir.Setting) bool {
 		key := s.Section + "." + s.Name
 		if key == "core.worktree" { // a checkout writes there
 			tree, err := g.plan.ReadAccess(dir + "/" + s.Value)
@@ -101,50 +109,23 @@ func (g *Guard) inertGitConfig(text, dir string) bool {
 		helper := s.Section != "user" && strings.Contains(strings.SplitN(s.Value, "/", 2)[0], "::") // as in ext::COMMAND
 		return helper || !slices.Contains(inertGitKeys, key)
 	})
+	return gitdir.FormatConfig(kept...), err == nil && len(kept) == len(settings)
 }
 
-// checkedIn reports whether a commit has this content at this path, and had it before the command started.
-func (g *Guard) checkedIn(path string) bool {
-	stat, err := os.Lstat(path)
-	repo, ok := gitdir.Above(filepath.Dir(path))
-	if err != nil || !ok || policy.Within(path, repo.Common) {
-		return false
+// disarm quarantines a file. A new repository's config is written back without what could run code, so it keeps its remotes.
+func (g *Guard) disarm(p policy.Protection, file string) error {
+	text, _ := disk.ReadExact(file, maxVetted)
+	harmless, _ := g.inertGitConfig(text, filepath.Dir(p.Name))
+	if err := g.quarantine(file, appeared); err != nil || p.Git != gitdir.ConfigFile || file != p.Path || len(harmless) == 0 {
+		return err
 	}
-	if g.passed[path].Equal(disk.Changed(stat)) {
-		return true
-	}
-	content, err := disk.ReadExact(path, maxVetted)
-	if target, notLink := os.Readlink(path); notLink == nil {
-		content, err = []byte(target), nil
-	}
-	if err != nil {
-		return false
-	}
-	name, _ := filepath.Rel(repo.Root, path)
-	blob, err := g.plan.Git(repo, content, "hash-object", "--no-filters", "--stdin")
-	if blob = strings.TrimSpace(blob); err != nil || len(blob) < 40 || !g.storedBefore(filepath.Join(repo.Common, "objects"), blob) {
-		return false
-	}
-	// HEAD alone would not do: a checkout moves it only after it has written the files.
-	versions, _ := g.plan.Git(repo, nil, "rev-list", "--all", "--objects", "--full-history", "--", name)
-	if !strings.Contains(versions, "\n"+blob+" "+name+"\n") {
-		return false
-	}
-	if disk.Settled(stat) {
-		g.passed[path] = disk.Changed(stat)
-	}
-	return true
-}
-
-// storedBefore reports whether the command cannot have added the object itself.
-func (g *Guard) storedBefore(objects, blob string) bool {
-	old := func(name string) bool {
-		stat, err := os.Lstat(filepath.Join(objects, name))
-		return disk.Absent(err) || err == nil && disk.Changed(stat).Before(g.Started)
-	}
-	loose := filepath.Join(blob[:2], blob[2:])
-	if _, err := os.Lstat(filepath.Join(objects, loose)); err == nil {
-		return old(loose)
-	}
-	return old("pack") && old("info/alternates")
+	_ = inFolder(file, func(name string) error { // else git has made a new one meanwhile
+		f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if err == nil {
+			_, err = f.Write(harmless)
+			f.Close()
+		}
+		return err
+	})
+	return nil
 }

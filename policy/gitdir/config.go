@@ -186,3 +186,20 @@ func parseValue(text string) (value, rest string, ok bool) {
 	}
 	return string(b[:kept]), text[min(i, len(text)):], !quoted
 }
+
+// FormatConfig writes settings in the syntax of git-config(1).
+func FormatConfig(settings ...Setting) (text []byte) {
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
+	header := ""
+	for _, s := range settings {
+		next := "[" + s.Section + "]\n"
+		if s.Subsection != "" {
+			next = "[" + s.Section + ` "` + quote(s.Subsection) + "\"]\n"
+		}
+		if next != header {
+			header, text = next, append(text, next...)
+		}
+		text = fmt.Appendf(text, "\t%s = \"%s\"\n", s.Name, quote(s.Value))
+	}
+	return text
+}

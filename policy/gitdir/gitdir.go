@@ -238,6 +238,9 @@ func (c Config) Triggers(root string) (triggers []Trigger) {
 	for _, value := range c.core("hookspath") {
 		if dir := c.path(root, value); filepath.IsAbs(dir) {
 			triggers = append(triggers, hooks(dir)...)
+			if filepath.Base(dir) == "_" { // husky's hooks there only call those in the folder above
+				triggers = append(triggers, hooks(filepath.Dir(dir))...)
+			}
 		}
 	}
 	return triggers
