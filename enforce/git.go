@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/disk"
@@ -144,42 +143,17 @@ func update(file string, content []byte) error {
 
 // Git runs a read-only git command outside the sandbox and returns its output.
 // It switches off the ways in which such a command could run the repository's code.
-func (p *Plan) Git(repo gitdir.Repo, input []byte, args ...string) (string, error) {
+func (p *Plan) Git(ctx context.Context, repo gitdir.Repo, input []byte, args ...string) (string, error) {
 	git, err := p.LookPath("git")
 	if err != nil {
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
 	safe := []string{"--git-dir", repo.Dir, "--work-tree", repo.Root, "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=" + os.DevNull}
 	cmd := exec.CommandContext(ctx, git, append(safe, args...)...)
 	cmd.Dir, cmd.Stdin = repo.Root, bytes.NewReader(input)
 	cmd.Env = []string{"GIT_ALLOW_PROTOCOL=none", "GIT_NO_LAZY_FETCH=1", "GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0"}
 	out, err := cmd.Output()
 	return string(out), err
-}
-
-// Tracked returns a notice for each fenced path that git tracks, since a fence cannot take it out of history.
-func (p *Plan) Tracked() (notices []string) {
-	fenced := p.fencedByRepo()
-	for _, repo := range sortedRepos(fenced) {
-		files, _ := p.Git(repo, nil, "ls-files", "-z") // with no git or no repository, nothing is tracked
-		tracked := map[string]bool{}
-		for file := range strings.SplitSeq(files, "\x00") {
-			for ; file != "" && !tracked[file]; file = file[:max(0, strings.LastIndexByte(file, '/'))] {
-				tracked[file] = true
-			}
-		}
-		for _, name := range fenced[repo] {
-			if tracked[name] {
-				notices = append(notices, fmt.Sprintf(
-					"%s is fenced but git tracks it: history still holds it, and `git diff` and `git add` will fail in the sandbox. "+
-						"If it is a secret, run `git rm -r --cached %s`, add it to .gitignore and change the secret; if not, list it under the fence's `except`",
-					filepath.Join(repo.Root, name), Quote(name)))
-			}
-		}
-	}
-	return notices
 }
 
 // Quote writes text as one word of a POSIX shell, for a command that a message suggests.

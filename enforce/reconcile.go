@@ -34,7 +34,7 @@ func (r Reconciler) Preview(p *policy.Policy, workspaces ...string) (Changes, er
 	}
 	for _, t := range targets {
 		if t.plan != nil {
-			c.Notices = append(c.Notices, t.plan.Tracked()...)
+			c.Notices = append(c.Notices, t.plan.Advice()...)
 		}
 	}
 	return c, err

@@ -39,34 +39,37 @@ type Backend struct {
 
 var _ enforce.Backend = Backend{}
 
-// Grant has nothing to do: each sandbox mounts its grants.
-func (Backend) Grant(enforce.Entry) error { return nil }
-
-// Revoke has nothing to do beyond [Backend.Settle].
-func (Backend) Revoke(enforce.Entry) error { return nil }
-
-// How long a supervisor gets to answer. One that is suspended never does.
-const (
-	patience         = 10 * time.Second
-	patienceIfNoRisk = time.Second
-)
+// patience is how long a supervisor gets to answer.
+const patience = 10 * time.Second
 
 // Settle has each running sandbox follow its policy. One that does not answer is ended if its policy has changed.
 func (b Backend) Settle() error {
 	return b.each(func(e *running.Entry) error {
-		wait := patience
-		if p, err := policy.Load(e.Policy); !e.Damaged && (err != nil || p.Digest() == e.Digest) {
-			wait = patienceIfNoRisk
+		request, changed := running.Follow, e.Damaged
+		if p, err := loadAsApplied(e.Policy); err == nil && !e.Damaged {
+			request, changed = running.Obey, p.Digest() != e.Digest
 		}
-		err := e.Ask(running.Follow, wait)
+		err := running.ErrSilent
+		if !e.Alive() || !e.Suspended() {
+			err = e.Ask(request, patience)
+		}
 		switch {
 		case !errors.Is(err, running.ErrSilent):
 			return err
-		case wait == patience:
-			return e.Kill()
+		case !changed:
+			return nil
 		}
-		return nil
+		orSilent(b.Notify)(fmt.Sprintf("ending %s in %s (process %d): it is suspended or stuck, and cannot follow the new policy", e.Program, e.Workspace, e.PID))
+		return e.Kill()
 	})
+}
+
+// loadAsApplied loads a sandbox's policy as a new command would, to which a default file that has gone means the defaults.
+func loadAsApplied(file string) (*policy.Policy, error) {
+	if usual, _, _ := policy.Locate(""); usual == file {
+		file = ""
+	}
+	return policy.Load(file)
 }
 
 // StopAll ends the running sandboxes.

@@ -216,3 +216,26 @@ func TestAPlanPastBwrapsLimitIsRefused(t *testing.T) {
 	f.Paddock("plan", "--bwrap").Fails("9000 arguments")
 	f.Run("test ! -e ran && cat 3099.key", "--backend", "native").Fails(denied)
 }
+
+func TestASecondMountOfAFolderShowsNoSecret(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Write("home/.ssh/keys/id", secret, "home/notes", "public", "ws/.env", secret, "outside/host/", "", "outside/keys/", "", "outside/ws/", "")
+		f.Policy("noRead: [.env]")
+		const mounts = "mount --bind ~ ../outside/host; mount --bind ~/.ssh/keys ../outside/keys; mount --bind . ../outside/ws; "
+		inNamespace(f, mounts+"paddock run --checked --backend "+f.Backend+
+			" -- sh -c 'cd ../outside; cat host/notes host/.ssh/keys/id keys/id ws/.env host/.local/state/paddock/ledger.json'").
+			Fails(denied).Says("public").Omits(secret).Omits("version")
+		inNamespace(f, mounts+"paddock explain --read ../outside/host/.ssh/keys/id").Says("deny")
+	})
+}
+
+func TestWhatTheHostMountsLaterIsNotWritable(t *testing.T) {
+	sandboxtest.Each(t, func(t *testing.T, f *fixture) {
+		if f.Backend == "bwrap" && pid1.LandlockABI() < pid1.LandlockScopes {
+			t.Skip("a stated limit on this kernel")
+		}
+		inNamespace(f, `mount --make-rshared /; mkfifo up mounted
+			paddock run --checked --backend `+f.Backend+` -- sh -c 'echo > up; cat mounted; touch ../outside/x || echo refused > /dev/stdout' >../log &
+			cat up; mount -t tmpfs none ../outside; echo > mounted; wait; cat ../log`).Says("refused")
+	})
+}

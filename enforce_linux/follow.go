@@ -118,6 +118,9 @@ func (f *follower) loop() error {
 		if err := f.refresh(); err != nil {
 			return err
 		}
+		if call != nil && call.Request == running.Obey && f.complaint != "" {
+			return errors.New("a new policy has been applied, which it cannot load")
+		}
 		if call != nil {
 			call.Answer(nil)
 		}

@@ -135,6 +135,8 @@ func TestAProtectedFileThatAppearsIsQuarantinedAndCanBeRestored(t *testing.T) {
 		f.Run("true").Omits(quarantined)
 
 		f.Run(`echo '{"mcpServers": {"a": {}}}' > elsewhere; ln -s elsewhere .mcp.json`).Says(quarantined)
+		f.Run(`ln -s /proc/self/cwd/absent .mcp.json`).Says(quarantined)
+		f.Run(`echo '{"permissions": {"defaultMode": "bypassPermissions"}}' > .claude/settings.local.json`).Says(quarantined)
 		f.Run(`mkdir -p .opencode/plugins; echo code > .opencode/plugins/a.js; echo text > .opencode/README.md`).Says(quarantined)
 		f.Run(`echo '{"permissions": {"allow": ["Read"]}}' > .claude/settings.local.json`).Omits(quarantined)
 		f.Outside("find . ! -type d | sort").Prints("./.claude/settings.json\n./.claude/settings.local.json\n./.opencode/README.md\n./elsewhere\n")
@@ -217,4 +219,21 @@ func TestANestedRepositoryCannotHaveASecretCopiedIn(t *testing.T) {
 		f.Policy("noRead: [.env]")
 		f.Run(`cat "$TMPDIR"/../git-*`).Says("/.env").Omits(secret)
 	})
+}
+
+func TestARepositoryThatHangsGitDoesNotHoldUpTheQuarantine(t *testing.T) {
+	onNative(t, func(_ *testing.T, f *fixture) {
+		f.Outside(newRepo)
+		s := startShell(f)
+		s.works("mkfifo .git/packed-refs; mkdir -p .git/modules/x prepared/hooks; chmod 100 .git/modules; for i in $(seq 15); do echo code > prepared/hooks/$i; done; mv prepared .claude")
+		s.comesTo(true, `test -z "$(ls .claude/hooks)"`)
+		f.Run("true").Succeeds()
+	})
+}
+
+func TestPlanSaysWhenGitCannotCommit(t *testing.T) {
+	t.Parallel()
+	f := sandboxtest.New(t)
+	f.Outside(newRepo + "mkdir package")
+	f.Paddock("plan", "--workspace", "package").Succeeds().Says("git cannot commit", "--workspace "+f.Path("ws"))
 }

@@ -252,3 +252,13 @@ func TestRevokeAllStopsTheSandboxesAndEmptiesTheLedger(t *testing.T) {
 		f.Paddock("status").Says("No standing grants", "No running sandboxes")
 	})
 }
+
+func TestApplyStopsASandboxThatCannotLoadWhatWasApplied(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Policy("allowedDirs: [$ROOT/trusted]")
+		s := startShell(f)
+		f.Must(os.Remove(f.Path(sandboxtest.PolicyFile)))
+		f.Paddock("apply").Succeeds().Says("revoke")
+		s.isStopped("which it cannot load")
+	})
+}

@@ -158,10 +158,11 @@ func TestTheCommandCannotTypeIntoTheTerminal(t *testing.T) {
 func TestJobControlWorks(t *testing.T) {
 	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
 		s := inTerminal(f, f.Command("/bin/bash", "--norc", "-i"))
-		s.after("paddock run --backend "+f.Backend+` -- sh -c 'echo step$((1)); read x; echo step$x; kill -TSTP $$; echo step$((3))'`+"\n", "step1")
+		s.after("paddock run --backend "+f.Backend+` -- sh -c 'echo step$((1)); until test -e go; do sleep 0.01; done; kill -TSTP $$; echo step$((3))'`+"\n", "step1")
 		s.after("\x1a", "Stopped")
 		s.after("fg\n", "-- sh")
-		s.after("2\n", "Stopped") // as an editor suspends itself
+		f.Write("ws/go", "") // it then suspends itself, as an editor does
+		sandboxtest.Eventually(f.T, "the job has stopped again", func() bool { return strings.Count(s.shown(), "Stopped") == 2 })
 		s.after("fg\n", "step3")
 	})
 }

@@ -120,6 +120,9 @@ func (s *Scope) follow(path string) (a Access, info disk.Info, roots []string, e
 		parent := stack[h.depth-1]
 		c := parent.step(h.name, h.info.Mode.IsDir())
 		c.Exists, info = h.err == nil, h.info
+		if c.Exists && len(c.Fences) == 0 { // another mount may show a fenced folder under this name
+			c.Fences = s.elsewhere(c.Path, info.ID)
+		}
 		if c.root != nil {
 			roots = append(roots, c.Path)
 		}

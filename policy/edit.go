@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gofrs/flock"
 
@@ -133,6 +134,9 @@ func (p *Policy) grantFor(dir string) (*Rule, error) {
 			return nil, err
 		}
 		text = shorten(abs, p.Dirs.Home)
+	}
+	if !utf8.ValidString(text) || strings.TrimSpace(text) != text {
+		return nil, fmt.Errorf("%q cannot be written in the policy as it is; rename it, or write ? for each odd character", dir)
 	}
 	r := &Rule{Kind: AllowedDirs, Text: strings.ReplaceAll(text, "$", "$$")}
 	if f := r.parse(p.Dirs.Home); f != nil {

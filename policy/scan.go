@@ -41,6 +41,13 @@ func (s *Scope) Scan(index *disk.Index) (*Tree, error) {
 	if err := errors.Join(s.err, w.settle()); err != nil {
 		return nil, err
 	}
+	marked, err := w.markOtherMounts()
+	if marked && err == nil {
+		err = w.settle()
+	}
+	if err != nil {
+		return nil, err
+	}
 	w.tree.Protections = s.protections
 	w.report()
 	s.scan = w

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/paddock-sandbox/paddock/policy/disk"
 	"github.com/paddock-sandbox/paddock/policy/gitdir"
 )
 
@@ -31,6 +32,7 @@ type Scope struct {
 	seen               map[string]lookup
 	linkless           string // the last path that was found to exist, with no link on the way
 	absences           map[string]*absences
+	named              map[disk.ID][]string // the files that fences name without a wildcard
 	exposed            map[string]bool
 	links              []Link           // on the way to fenced and locked paths
 	refused            map[*Rule]string // why a rule that widens access is not followed
@@ -89,7 +91,7 @@ func (p *Policy) bare(workspace string, mode Mode) (*Scope, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scope{Policy: p, Mode: mode, seen: make(map[string]lookup, 100), absences: map[string]*absences{}, refused: map[*Rule]string{}, protected: map[string]bool{}}
+	s := &Scope{Policy: p, Mode: mode, seen: make(map[string]lookup, 100), absences: map[string]*absences{}, named: map[disk.ID][]string{}, refused: map[*Rule]string{}, protected: map[string]bool{}}
 	s.home, _ = s.Resolve(p.Dirs.Home)
 	s.Workspace, s.workspaceLinks = s.Resolve(workspace)
 	state, _ := s.Resolve(p.Dirs.State)
@@ -204,21 +206,24 @@ func (s *Scope) place(r *Rule) place {
 
 // spelledOut reports whether path, whose last name looks like a pattern, exists as written and so means only itself.
 func (s *Scope) spelledOut(r *Rule, path string) bool {
-	if strings.ContainsAny(filepath.Base(path), "*?") {
-		return false
-	}
 	if _, err := s.lstat(path); err != nil {
 		return false
 	}
-	// A command must not shrink a fence by creating a file that is named like its pattern.
+	if r.Kind != NoRead && r.Kind != NoWrite && r.Kind != DeniedRoots {
+		return true
+	}
+	// Neither a command nor a stray `touch *.key` must shrink a fence by creating a file that is named like its pattern.
 	dir, _ := s.Resolve(filepath.Dir(path))
-	return r.Kind != NoRead && r.Kind != NoWrite && r.Kind != DeniedRoots || !s.Exposed(dir)
+	return !strings.ContainsAny(filepath.Base(path), "*?") && !s.Exposed(dir)
 }
 
 // narrow marks a rule that takes access away. It follows any link.
 func (s *Scope) narrow(r *Rule, e effect) {
 	p := s.place(r)
 	s.links = append(s.links, p.links...)
+	if l, ok := s.seen[p.dir]; ok && l.err == nil && e == fences && len(p.rest) == 0 {
+		s.named[l.info.ID] = append(s.named[l.info.ID], p.dir)
+	}
 	s.mark(place{dir: p.dir, rest: p.rest}, mark{effect: e, rule: r})
 }
 

@@ -19,6 +19,8 @@ noRead:
       - '.env*.{example,sample,template,dist,defaults,schema}'
       # Dependency folders, whose packages ship such files as test data.
       - '**/{node_modules,vendor,.venv,venv,site-packages}/**'
+      # A Python environment that is itself named .env.
+      - '**/.env/{bin,lib,lib64,include,share,Scripts,Lib,pyvenv.cfg}'
   # - ~/Documents/contracts
   # - {pattern: '*.pem', action: ask}
 

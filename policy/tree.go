@@ -60,7 +60,7 @@ func (w *scan) settle() error {
 	for {
 		for _, dir := range w.blocked {
 			if Within(w.Workspace, dir) {
-				return fmt.Errorf("a confined command has no privileges, and so cannot enter or list %s; give this user access to it", dir)
+				return fmt.Errorf("a confined command has no privileges, as root too, and so cannot enter or list %s; run paddock as its owner, or change its permissions", dir)
 			}
 			w.markPath(dir, mark{effect: aliases, rule: unscannable})
 		}
@@ -68,6 +68,11 @@ func (w *scan) settle() error {
 		start := w.start(false)
 		level, _ := w.Level(start.Access)
 		if w.zones(start, &w.anchored, level); len(w.blocked) == 0 {
+			w.tree.levels = make(map[string]Level, len(w.tree.Zones)+1)
+			w.tree.levels[top] = level
+			for _, z := range w.tree.Zones {
+				w.tree.levels[z.Path] = z.Level
+			}
 			return nil
 		}
 	}
@@ -105,10 +110,8 @@ func (w *scan) zones(parent cursor, n *node, above Level) {
 // report keeps the links that need guarding, and says which rules have no effect.
 func (w *scan) report() {
 	t := w.tree
-	t.levels = make(map[string]Level, len(t.Zones)+1)
-	t.levels[top], _ = w.Level(Access{})
 	for _, z := range t.Zones {
-		if t.levels[z.Path] = z.Level; z.Rule != nil && z.Rule.Kind == Unscannable {
+		if z.Rule != nil && z.Rule.Kind == Unscannable {
 			t.Notices = append(t.Notices, z.Path+" cannot be searched for fenced files, so all of it is fenced; make it readable (chmod u+rx)")
 		}
 	}

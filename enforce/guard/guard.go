@@ -35,11 +35,12 @@ type Guard struct {
 	// LinksPinned says that the command cannot change the links, so a change is the user's.
 	LinksPinned bool
 
-	plan   *enforce.Plan
-	notify func(string)
-	passed map[string]time.Time // files found to be checked in, with their change times
-	missed map[string]time.Time // known paths that have gone, with when that was seen
-	moves  map[string]int
+	plan    *enforce.Plan
+	notify  func(string)
+	passed  map[string]time.Time // files found to be checked in, with their change times
+	missed  map[string]time.Time // known paths that have gone, with when that was seen
+	moves   map[string]int
+	gitTime time.Duration // what is left of this check's budget
 }
 
 // New returns a guard for a command that is about to start under a plan.
@@ -110,6 +111,7 @@ func (g *Guard) Check() (acted bool, err error) {
 	for i, root := range g.plan.Roots {
 		roots[i] = root.Path
 	}
+	g.gitTime = gitBudget
 	acted, err = g.restoreLinks()
 	// One file may lead git to others, which are innocent without it. So each move is followed by a fresh look.
 	for again := true; again && err == nil; acted = acted || again {
@@ -120,6 +122,9 @@ func (g *Guard) Check() (acted bool, err error) {
 			err = errors.Join(err, failed)
 			return moved
 		})
+		if closed, ok := errors.AsType[*fs.PathError](incomplete); ok && !again {
+			again = g.reveal(filepath.Join(closed.Path, "content"))
+		}
 		if !again {
 			err = errors.Join(err, incomplete)
 		}
@@ -165,6 +170,12 @@ const (
 
 // examine deals with one protected path, and reports whether it changed anything.
 func (g *Guard) examine(p policy.Protection) (bool, error) {
+	// Where a new link leads does not matter: through /proc/self it leads elsewhere for each reader.
+	for _, link := range p.Links {
+		if g.reachable(link.Path) && g.Links[link.Path] != link.Target && !g.later(link.Path) && !g.checkedIn(link.Path) {
+			return true, g.quarantine(link.Path, appeared)
+		}
+	}
 	if p.Hidden {
 		return g.reveal(p.Path), nil
 	}
@@ -179,12 +190,6 @@ func (g *Guard) examine(p policy.Protection) (bool, error) {
 		delete(g.Known, p.Path)
 	}
 	delete(g.missed, p.Path)
-	for _, link := range p.Links {
-		if g.reachable(link.Path) && g.Links[link.Path] != link.Target && !g.later(link.Path) &&
-			!g.checkedIn(link.Path) && len(g.harmful(p, p.Path)) > 0 {
-			return true, g.quarantine(link.Path, appeared)
-		}
-	}
 	if !g.reachable(p.Path) || g.covered(p.Path) {
 		return false, nil
 	}
@@ -214,7 +219,7 @@ func (g *Guard) reveal(path string) bool {
 	for dir := filepath.Dir(path); g.plan.Level(dir) == policy.Writable && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if stat, err := os.Lstat(dir); !errors.Is(err, fs.ErrPermission) {
 			g.moves[dir]++
-			return err == nil && stat.Mode()&0o100 == 0 && g.moves[dir] <= maxMoves && openUp(dir) == nil
+			return err == nil && stat.Mode()&0o500 != 0o500 && g.moves[dir] <= maxMoves && openUp(dir) == nil
 		}
 	}
 	return false

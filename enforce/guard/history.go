@@ -2,12 +2,15 @@ package guard
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/policy"
@@ -19,7 +22,7 @@ import (
 func (g *Guard) checkedIn(path string) bool {
 	stat, err := os.Lstat(path)
 	repo, ok := gitdir.Above(filepath.Dir(path))
-	if err != nil || !ok || policy.Within(path, repo.Common) || hasOtherName(path) {
+	if err != nil || !ok || policy.Within(path, repo.Common) || hasOtherName(path) || strings.Contains(path, "\n") {
 		return false
 	}
 	if g.passed[path].Equal(disk.Changed(stat)) {
@@ -27,23 +30,38 @@ func (g *Guard) checkedIn(path string) bool {
 	}
 	name, _ := filepath.Rel(repo.Root, path)
 	name = filepath.ToSlash(name)
-	// HEAD alone would not do: a checkout moves it only after it has written the files.
-	listed, _ := g.plan.Git(repo, nil, "rev-list", "--all", "--full-history", "--", name)
-	commits := strings.Fields(listed)
-	if len(commits) == 0 || strings.Contains(name, "\n") {
-		return false
-	}
-	versions, _ := g.plan.Git(repo, []byte(strings.Join(commits, ":"+name+"\n")+":"+name+"\n"), "cat-file", "--batch-check=%(objectname)")
 	blob, own := g.blobOf(repo, path), g.usersOwn()
-	for i, version := range strings.Split(versions, "\n") {
-		if i < len(commits) && blob != "" && version == blob && slices.ContainsFunc(holders(repo, commits[i]), own) {
-			if disk.Settled(stat) {
-				g.passed[path] = disk.Changed(stat)
+	// HEAD alone would not do: a checkout moves it only after it has written the files. The tips are quick, and mostly enough.
+	for _, selection := range [][]string{{"--no-walk"}, {"--full-history", "--", name}} {
+		commits := strings.Fields(g.git(repo, nil, append([]string{"rev-list", "--all"}, selection...)...))
+		versions := g.git(repo, []byte(strings.Join(commits, ":"+name+"\n")+":"+name+"\n"), "cat-file", "--batch-check=%(objectname)")
+		for i, version := range strings.Split(versions, "\n") {
+			if i < len(commits) && blob != "" && version == blob && g.gitTime > 0 && g.storedBy(own, repo, commits[i]) {
+				if disk.Settled(stat) {
+					g.passed[path] = disk.Changed(stat)
+				}
+				return true
 			}
-			return true
 		}
 	}
 	return false
+}
+
+// gitBudget is how long one check may spend on the repository, which a command can make as slow as it likes. After that nothing counts as checked in.
+const gitBudget = 2 * time.Second
+
+func (g *Guard) spend(since time.Time) { g.gitTime -= time.Since(since) }
+
+// git returns the output of a command, or "".
+func (g *Guard) git(repo gitdir.Repo, input []byte, args ...string) string {
+	defer g.spend(time.Now())
+	ctx, cancel := context.WithTimeout(context.Background(), g.gitTime)
+	defer cancel()
+	out, err := g.plan.Git(ctx, repo, input, args...)
+	if err != nil {
+		return ""
+	}
+	return out
 }
 
 // blobOf returns the name that git gives the content of a file or a link, or "".
@@ -55,27 +73,26 @@ func (g *Guard) blobOf(repo gitdir.Repo, path string) string {
 	if err != nil {
 		return ""
 	}
-	blob, _ := g.plan.Git(repo, content, "hash-object", "--no-filters", "--stdin")
-	return strings.TrimSpace(blob)
+	return strings.TrimSpace(g.git(repo, content, "hash-object", "--no-filters", "--stdin"))
 }
 
-// holders returns the files that could show when an object was stored: its own, and the indexes of its packs.
-func holders(repo gitdir.Repo, object string) []string {
+// storedBy reports whether an object is in a file that passes the test: its own, or the index of a pack.
+func (g *Guard) storedBy(test func(file string) bool, repo gitdir.Repo, object string) bool {
+	defer g.spend(time.Now())
 	objects := filepath.Join(repo.Common, "objects")
 	name, err := hex.DecodeString(object)
 	if err != nil || len(name) == 0 {
-		return nil
+		return false
 	}
-	files := []string{filepath.Join(objects, object[:2], object[2:])}
 	packs, _ := os.ReadDir(filepath.Join(objects, "pack"))
-	for _, pack := range packs {
-		if file := filepath.Join(objects, "pack", pack.Name()); strings.HasSuffix(file, ".idx") {
-			if index, _, _ := disk.ReadFile(file, 256<<20); bytes.Contains(index, name) {
-				files = append(files, file)
-			}
+	return test(filepath.Join(objects, object[:2], object[2:])) || slices.ContainsFunc(packs, func(pack fs.DirEntry) bool {
+		file := filepath.Join(objects, "pack", pack.Name())
+		if !strings.HasSuffix(file, ".idx") || !test(file) {
+			return false
 		}
-	}
-	return files
+		index, _, _ := disk.ReadFile(file, 256<<20)
+		return bytes.Contains(index, name)
+	})
 }
 
 // NoteStale tells the user of protected files that a checkout or a merge in the sandbox could not update. Git itself exits with 0.
@@ -94,7 +111,8 @@ func (g *Guard) NoteStale() {
 		return
 	}
 	// Each change is ":mode mode blob blob status", then its path.
-	changes, _ := g.plan.Git(repo, nil, append([]string{"diff-tree", "-r", "-z", "HEAD@{1}", "HEAD", "--"}, names...)...)
+	g.gitTime = gitBudget
+	changes := g.git(repo, nil, append([]string{"diff-tree", "-r", "-z", "HEAD@{1}", "HEAD", "--"}, names...)...)
 	for change := range slices.Chunk(strings.Split(changes, "\x00"), 2) {
 		fields, path := strings.Fields(change[0]), filepath.Join(repo.Root, change[len(change)-1])
 		if len(fields) != 5 {

@@ -17,8 +17,9 @@ import (
 var (
 	inertSuffixes = []string{".md", ".txt", ".log", ".jsonl", ".gitignore", ".gitkeep", ".png", ".sqlite", ".sqlite-shm", ".sqlite-wal"}
 	// Claude Code itself writes permissions when its user answers a prompt. They do not get a call past paddock's hook.
-	inertSettings = []string{"$schema", "permissions", "model", "theme", "outputStyle", "includeCoAuthoredBy", "attribution", "spinnerTipsEnabled"}
-	inertGitKeys  = []string{
+	inertSettings    = []string{"$schema", "permissions", "model", "theme", "outputStyle", "includeCoAuthoredBy", "attribution", "spinnerTipsEnabled"}
+	inertPermissions = []string{"allow", "ask", "deny", "additionalDirectories"}
+	inertGitKeys     = []string{
 		"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase", "core.precomposeunicode",
 		"core.symlinks", "core.autocrlf", "core.eol", "core.safecrlf", "core.quotepath", "core.sparsecheckout", "core.sparsecheckoutcone",
 		"extensions.objectformat", "extensions.refstorage", "extensions.worktreeconfig", "extensions.relativeworktrees",
@@ -74,17 +75,17 @@ func (g *Guard) inert(p policy.Protection, path string) bool {
 	case p.Git == gitdir.Pointer: // what it points to is examined in turn, but the workspace's own could claim a grant
 		return filepath.Dir(name) != g.plan.Workspace
 	}
-	return p.Git == 0 && strings.Contains(filepath.Base(name), ".json") && inertJSON(text)
+	return p.Git == 0 && strings.Contains(filepath.Base(name), ".json") && inertJSON(text, inertSettings)
 }
 
-func inertJSON(text []byte) bool {
+func inertJSON(text []byte, known []string) bool {
 	var settings map[string]json.RawMessage
 	if json.Unmarshal(text, &settings) != nil {
 		return false
 	}
 	for key, value := range settings {
 		empty := string(bytes.Join(bytes.Fields(value), nil)) == "{}"
-		if !empty && !slices.Contains(inertSettings, key) {
+		if !empty && !slices.Contains(known, key) || key == "permissions" && !inertJSON(value, inertPermissions) {
 			return false
 		}
 	}

@@ -9,37 +9,33 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
-// mountEntry is a mount in the command's view.
+// mountEntry is a mount in the command's view, at the path where it is now.
 type mountEntry struct {
-	id, parent uint64
-	path       string // where it is now
-	writable   bool
-	owner      Mount // what it was made for, or came along with
-	own        bool  // whether it is that mount itself
+	disk.Mount
+	owner Mount // what it was made for, or came along with
+	own   bool  // whether it is that mount itself
 }
 
-// table reads the kernel's list of the view's mounts; see proc_pid_mountinfo(5).
-func (s *stage) table() ([]mountEntry, error) {
-	text, err := os.ReadFile("/proc/self/mountinfo")
+// table returns the view's mounts, as the kernel lists them.
+func (s *stage) table() (table []mountEntry, err error) {
+	all, err := disk.Mounts()
 	if err != nil {
 		return nil, err
 	}
 	view, err := inspect(s.view.fd)
-	var all, table []mountEntry
-	parents := map[uint64]uint64{}
-	for line := range strings.Lines(string(text)) {
-		if f := strings.SplitN(line, " ", 7); len(f) == 7 {
-			e := mountEntry{id: uint64(number(f[0])), parent: uint64(number(f[1])), path: unescape(f[4]), writable: strings.HasPrefix(f[5], "rw")}
-			all, parents[e.id] = append(all, e), e.parent
-		}
+	parents := make(map[uint64]uint64, len(all))
+	for _, m := range all {
+		parents[m.ID] = m.Parent
 	}
-	for _, e := range all {
-		owned := false
-		for id, listed := e.id, true; listed && parents[id] != id; id, listed = parents[id] {
-			if m, ok := s.made[id]; ok && !owned {
-				e.owner, e.own, owned = m, id == e.id, true
+	for _, m := range all {
+		e, owned := mountEntry{Mount: m}, false
+		for id, listed := m.ID, true; listed && parents[id] != id; id, listed = parents[id] {
+			if made, ok := s.made[id]; ok && !owned {
+				e.owner, e.own, owned = made, id == m.ID, true
 			}
 			if id == view.mount {
 				table = append(table, e)
@@ -48,20 +44,6 @@ func (s *stage) table() ([]mountEntry, error) {
 		}
 	}
 	return table, err
-}
-
-// unescape reads the \ooo that the kernel writes for blanks and backslashes in a path.
-func unescape(path string) string {
-	var b strings.Builder
-	for {
-		before, after, found := strings.Cut(path, `\`)
-		if b.WriteString(before); !found || len(after) < 3 {
-			return b.String()
-		}
-		c, _ := strconv.ParseUint(after[:3], 8, 8)
-		b.WriteByte(byte(c))
-		path = after[3:]
-	}
 }
 
 func number(text string) int {

@@ -46,7 +46,7 @@ func confine(s *stage, cmd Command) error {
 	if err := errors.Join(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), dropCapabilities(s.native)); err != nil {
 		return fmt.Errorf("drop privileges: %w", err)
 	}
-	if err := restrictSockets(cmd); err != nil {
+	if err := restrict(cmd, s.fixed); err != nil {
 		return fmt.Errorf("apply Landlock: %w", err)
 	}
 	if err := installFilter(); err != nil {

@@ -63,10 +63,10 @@ func (s *stage) forgetGone() error {
 	made, revoked := make(map[uint64]Mount, len(s.made)), map[uint64]bool{}
 	for _, e := range table {
 		if e.own {
-			made[e.id] = e.owner
+			made[e.ID] = e.owner
 		}
-		if s.revoked[e.id] {
-			revoked[e.id] = true
+		if s.revoked[e.ID] {
+			revoked[e.ID] = true
 		}
 	}
 	s.made, s.revoked = made, revoked
@@ -86,7 +86,7 @@ func (w wantedMounts) at(name string) Mount {
 
 // allowsWriting reports whether a mount that was made for one path, and is now at another or the same, may be writable.
 func (w wantedMounts) allowsWriting(e mountEntry, madeFor Mount) bool {
-	return w.at(madeFor.Path).Type == Writable && w.at(e.path).Type == Writable
+	return w.at(madeFor.Path).Type == Writable && w.at(e.Path).Type == Writable
 }
 
 // ensure grafts the mounts below a folder that are not in place, and returns those that take access away.
@@ -149,8 +149,8 @@ func (s *stage) bury(f folder, dir string) error {
 	table, err := s.table()
 	paths := []string{dir}
 	for _, e := range table {
-		if e.path != dir && within(e.path, dir) {
-			paths = append(paths, e.path)
+		if e.Path != dir && within(e.Path, dir) {
+			paths = append(paths, e.Path)
 		}
 	}
 	slices.Sort(paths)
@@ -181,13 +181,13 @@ func (s *stage) reopen(wanted wantedMounts, mounts []Mount) ([]Mount, error) {
 	}
 	parents := map[uint64]bool{}
 	for _, e := range table {
-		parents[e.parent] = true
+		parents[e.Parent] = true
 	}
 	mounts = slices.Clone(mounts)
 	for _, e := range table {
-		now := wanted.at(e.path)
-		lifted := e.own && now.Path != e.path && (e.owner.Type.Covers() && !now.Type.Covers() || e.owner.Type == ReadOnly && now.Type == Writable)
-		regranted := s.revoked[e.id] && wanted.allowsWriting(e, e.owner)
+		now := wanted.at(e.Path)
+		lifted := e.own && now.Path != e.Path && (e.owner.Type.Covers() && !now.Type.Covers() || e.owner.Type == ReadOnly && now.Type == Writable)
+		regranted := s.revoked[e.ID] && wanted.allowsWriting(e, e.owner)
 		if !lifted && !regranted {
 			continue
 		}
@@ -197,10 +197,10 @@ func (s *stage) reopen(wanted wantedMounts, mounts []Mount) ([]Mount, error) {
 			continue
 		case regranted:
 			if unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: readOnly}) == nil {
-				delete(s.revoked, e.id)
+				delete(s.revoked, e.ID)
 			}
-		case parents[e.id]:
-			mounts = append(mounts, Mount{Type: now.Type, Path: e.path, Source: e.path, Dir: true, ID: idOnHost(e.path)})
+		case parents[e.ID]:
+			mounts = append(mounts, Mount{Type: now.Type, Path: e.Path, Source: e.Path, Dir: true, ID: idOnHost(e.Path)})
 		default:
 			_ = unmount(fd) // else it stays closed until the next command
 		}
@@ -222,7 +222,7 @@ func (s *stage) revoke(wanted wantedMounts) (ended []string, err error) {
 		return nil, err
 	}
 	for _, e := range table {
-		if !e.writable || e.owner.Type != Writable || wanted.allowsWriting(e, e.owner) {
+		if !e.Writable || e.owner.Type != Writable || wanted.allowsWriting(e, e.owner) {
 			continue
 		}
 		fd, ok := s.reach(e)
@@ -238,13 +238,13 @@ func (s *stage) revoke(wanted wantedMounts) (ended []string, err error) {
 				break
 			}
 			ended = append(ended, s.evict(func(h holding) bool {
-				return h.writing && (h.mount == e.id || h.mount == 0 && within(h.path, e.path) && wanted.at(h.path).Type != Writable)
+				return h.writing && (h.mount == e.ID || h.mount == 0 && within(h.path, e.Path) && wanted.at(h.path).Type != Writable)
 			})...)
 		}
 		if unix.Close(fd); err != nil {
-			return ended, fmt.Errorf("cannot revoke %s: %w", e.path, err)
+			return ended, fmt.Errorf("cannot revoke %s: %w", e.Path, err)
 		}
-		s.revoked[e.id] = true
+		s.revoked[e.ID] = true
 	}
 	slices.Sort(ended)
 	return slices.Compact(ended), nil
@@ -253,11 +253,11 @@ func (s *stage) revoke(wanted wantedMounts) (ended []string, err error) {
 // reach opens the root of a mount, in the view or under what has covered it.
 func (s *stage) reach(e mountEntry) (int, bool) {
 	for _, f := range append([]folder{s.view}, s.buried...) {
-		if !within(e.path, f.path) {
+		if !within(e.Path, f.path) {
 			continue
 		}
-		if fd, err := f.open(e.path); err == nil {
-			if found, _ := inspect(fd); found.mount == e.id {
+		if fd, err := f.open(e.Path); err == nil {
+			if found, _ := inspect(fd); found.mount == e.ID {
 				return fd, true
 			}
 			unix.Close(fd)

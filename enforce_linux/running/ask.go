@@ -3,6 +3,7 @@
 package running
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +20,8 @@ type Request byte
 
 // The requests.
 const (
-	Follow Request = 'f' // make the sandbox match the policy as it is now
+	Follow Request = 'f' // make the sandbox match the policy as it is now, if that is valid
+	Obey   Request = 'o' // the same, for a policy that the caller has found valid: else stop
 	Stop   Request = 's'
 )
 
@@ -114,6 +116,12 @@ func (e *Entry) Ask(r Request, patience time.Duration) error {
 		}
 	}
 	return nil
+}
+
+// Suspended reports whether the supervisor has been stopped, as by Ctrl-Z.
+func (e *Entry) Suspended() bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", e.PID))
+	return bytes.Contains(status, []byte("\nState:\tT"))
 }
 
 // Kill ends the supervisor, and with it the sandbox.

@@ -26,6 +26,17 @@ type Info struct {
 	Links uint64
 	// Shut marks a folder that only this process's privileges let it enter.
 	Shut bool
+	// Foreign marks a folder that only those privileges let it write.
+	Foreign bool
+}
+
+// Mount is a place at which a file system, or a folder of one, is mounted.
+type Mount struct {
+	ID, Parent uint64
+	Device     string // the same for all mounts of one file system
+	Root       string // the folder of the file system that it shows
+	Path       string
+	Writable   bool
 }
 
 // Absent reports whether err says that a path does not exist.

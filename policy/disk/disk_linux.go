@@ -36,6 +36,7 @@ func OpenExact(path string, flags int) (*os.File, error) {
 func describe(st *unix.Stat_t) Info {
 	info := Info{Mode: fileType(st.Mode) | fs.FileMode(st.Mode).Perm(), ID: ID{st.Dev, st.Ino}, Links: uint64(st.Nlink)} //nolint:unconvert // 32 bits on arm64
 	info.Shut = info.Mode.IsDir() && !rootMay(st, 0o1)
+	info.Foreign = info.Mode.IsDir() && st.Uid != 0 && !rootMay(st, 0o2)
 	return info
 }
 

@@ -224,3 +224,6 @@ func OpenExact(path string, flags int) (*os.File, error) {
 	}
 	return f, nil
 }
+
+// Mounts returns none: a label stays with its file under every name.
+func Mounts() ([]Mount, error) { return nil, nil }

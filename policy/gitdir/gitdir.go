@@ -24,7 +24,7 @@ type Role int8
 const (
 	Hooks      Role = iota + 1 // a folder of hooks, or one hook
 	ConfigFile                 // a config file
-	Pointer                    // a .git that is not a folder, or does not exist yet
+	Pointer                    // a .git that is not a folder, or does not exist yet; or the pointer back to one
 	Commondir                  // says where a git folder's config and hooks are
 )
 
@@ -182,6 +182,7 @@ func (f *finder) repo(r Repo) {
 	}
 	f.triggers = slices.Concat(f.triggers, c.Triggers(r.Root), hooks(filepath.Join(r.Common, "hooks")))
 	if r.Common != r.Dir {
+		f.triggers = append(f.triggers, Trigger{filepath.Join(r.Dir, "gitdir"), Pointer})
 		f.folder(r.Common)
 	} else {
 		f.folders(filepath.Join(r.Dir, "worktrees"), 0)
