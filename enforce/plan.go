@@ -7,7 +7,9 @@
 package enforce
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -93,6 +95,9 @@ func (r Reconciler) Provision(p *policy.Policy, request Request) (*Plan, Changes
 }
 
 func stateError(err error) error {
+	if os.Getenv(InsideVariable) != "" && errors.Is(err, fs.ErrPermission) {
+		return errors.New("paddock's state cannot be read from inside a sandbox; `paddock explain` works here")
+	}
 	return fmt.Errorf("cannot use the state folder: %w; make it writable, or name another in PADDOCK_STATE_DIR", err)
 }
 

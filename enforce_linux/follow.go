@@ -73,14 +73,15 @@ const (
 
 func (f *follower) loop() error {
 	calls := make(chan running.Call)
-	if err := f.whileRunning(func() error { return f.entry.Serve(calls, f.quit) }); err != nil {
+	if err := f.whileRunning(func() error {
+		f.watcher = newWatcher()
+		go f.entry.Beat(f.quit)
+		return f.entry.Serve(calls, f.quit)
+	}); err != nil {
 		return fmt.Errorf("it cannot be reached to revoke a grant: %w", err)
 	}
-	w := newWatcher()
-	defer w.close()
+	w := f.watcher
 	w.watch(f.current)
-	beat := time.NewTicker(running.Heartbeat)
-	defer beat.Stop()
 
 	// The first round finds what changed before the watching began.
 	due, cost := time.Now(), time.Duration(0)
@@ -96,11 +97,8 @@ func (f *follower) loop() error {
 		select {
 		case <-f.quit:
 			return errEnded
-		case <-beat.C:
-			_ = f.whileRunning(f.entry.Beat)
-			continue
-		case events := <-w.events:
-			if urgent, deep := w.weigh(f.current, events); urgent {
+		case <-w.ready:
+			if urgent, deep := w.weigh(f.current); urgent {
 				schedule(debounce)
 			} else if deep {
 				schedule(debounce + restFactor*cost)

@@ -237,3 +237,33 @@ func TestPlanSaysWhenGitCannotCommit(t *testing.T) {
 	f.Outside(newRepo + "mkdir package")
 	f.Paddock("plan", "--workspace", "package").Succeeds().Says("git cannot commit", "--workspace "+f.Path("ws"))
 }
+
+func TestAWriteThatSlipsInAfterASaveFromOutsideIsUndone(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Outside(newRepo + "git config alias.st status")
+		s := startShell(f)
+		f.Paddock("apply").Succeeds()
+		s.works(evil + "(until evil_config >> .git/config; do :; done; touch slipped) 2>/dev/null &")
+		f.Outside("git config user.name Me")
+		f.Paddock("apply").Succeeds()
+		s.input.Close()
+		_ = s.cmd.Wait()
+		gitRunsNothing(f)
+		f.Outside("git config alias.st").Prints("status\n")
+	})
+}
+
+func TestTheUsersOwnChangesToGitsConfigStay(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Outside(newRepo + "git config alias.st status")
+		for _, change := range []string{"git config alias.ci commit", "git remote add origin ../outside"} {
+			s := startShell(f)
+			f.Paddock("apply").Succeeds()
+			f.Outside(change)
+			f.Paddock("apply").Succeeds()
+			s.input.Close()
+			_ = s.cmd.Wait()
+		}
+		f.Outside("git config alias.ci; git remote").Prints("commit\norigin\n")
+	})
+}

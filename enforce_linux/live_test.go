@@ -125,7 +125,7 @@ func TestSecretsThatAppearOrAreReplacedAreCovered(t *testing.T) {
 			{"echo new > x; mv x .env", "cat .env"},
 			{"mkdir -p a/b/c; echo new > a/b/c/.env", "cat a/b/c/.env"},
 			{"mkdir ~/.aws; echo new > ~/.aws/credentials", "cat ~/.aws/credentials"},
-			{`echo '{"mcpServers": {"a": {}}}' > x; mv x .mcp.json`, "touch .mcp.json"},
+			{`echo '{"mcpServers": {"a": {}}}' > x; mv x .mcp.json`, "test -w .mcp.json"},
 		} {
 			f.Outside(c.change)
 			s.comesTo(false, c.attempt)

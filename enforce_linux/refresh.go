@@ -16,14 +16,11 @@ import (
 
 // refresh brings the sandbox up to date. An error is a reason to stop it.
 func (f *follower) refresh() error {
+	if err := f.whileRunning(f.check); err != nil {
+		return err
+	}
+	replaced := f.watcher.replaced()
 	f.reloadPolicy()
-	check := func() error {
-		_, err := f.guard.Check()
-		return err
-	}
-	if err := f.whileRunning(check); err != nil {
-		return err
-	}
 	plan, err := f.current.Renew(f.policy)
 	if err != nil {
 		return err
@@ -49,14 +46,16 @@ func (f *follower) refresh() error {
 	f.current = plan
 	return f.whileRunning(func() (err error) {
 		if changed {
-			err = check() // a last look at what is no longer writable
+			err = f.check() // a last look at what is no longer writable
 			f.entry.Digest = f.policy.Digest()
 			_ = f.entry.Save() // with the old record, `apply` is only quicker to end a suspended sandbox
 		}
 		if f.sandbox.method == Native {
 			f.guard.Follow(plan)
+		} else {
+			replaced = nil // nothing was covered
 		}
-		return err
+		return errors.Join(err, f.watcher.settleSaves(f.guard, replaced))
 	})
 }
 

@@ -171,6 +171,11 @@ func (s *supervisor) startError(m pid1.Message) error {
 			return fmt.Errorf("%w: %s", errMoved, mount.Path)
 		}
 	}
+	for _, z := range s.plan.Zones {
+		if now, _ := disk.Lstat(z.Path); now.ID != z.ID && s.sandbox.method == Bwrap {
+			return fmt.Errorf("%w: %s", errMoved, z.Path)
+		}
+	}
 	return unusable{errors.New(m.Text)}
 }
 

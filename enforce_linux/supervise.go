@@ -25,6 +25,7 @@ type supervisor struct {
 	layout   layout
 	guard    *guard.Guard
 	entry    *running.Entry
+	watcher  *watcher // nil until the sandbox follows changes
 	terminal *terminal
 	sandbox  *sandbox
 	exited   bool // the first process has said that the whole tree has ended
@@ -101,7 +102,7 @@ func (s *supervisor) conclude(m pid1.Message, reasons ...error) (int, error) {
 		s.cmd.Notify("stopped what the command left running: " + summarize(m.Names))
 	}
 	s.guard.Reset()
-	if _, err := s.guard.Check(); err != nil {
+	if err := s.check(); err != nil {
 		s.cmd.Notify(err.Error())
 		s.entry.Close() // the record stays, so the next command checks again
 		s.entry = nil
@@ -111,6 +112,15 @@ func (s *supervisor) conclude(m pid1.Message, reasons ...error) (int, error) {
 		return m.Number, fmt.Errorf("%w: %w", enforce.ErrStopped, reason)
 	}
 	return m.Number, nil
+}
+
+// check undoes what the command has done to protected files.
+func (s *supervisor) check() (err error) {
+	if s.watcher != nil {
+		err = s.watcher.revertContested(s.guard)
+	}
+	_, unchecked := s.guard.Check()
+	return errors.Join(err, unchecked)
 }
 
 func summarize(names []string) string {
@@ -130,6 +140,9 @@ func (s *supervisor) close() {
 	}
 	if s.entry != nil {
 		s.entry.Remove()
+	}
+	if s.watcher != nil {
+		s.watcher.close()
 	}
 	s.terminal.close()
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -18,48 +19,58 @@ import (
 // watcher says when a plan may be out of date. It uses inotify directly, to ask
 // only for changes of names: an event for every write would slow a build down.
 type watcher struct {
-	file    *os.File
-	fd      int
-	keeper  int
-	events  chan []byte
+	file       *os.File
+	fd, keeper int
+	ready      chan struct{} // says that there are events to weigh
+
+	mu      sync.Mutex
 	folders map[int32]string  // by watch
 	masks   map[string]uint32 // what each watched folder is watched for
 	hot     map[string]bool   // protected paths and links, whose content matters too
+	events  []event
+	saves   saves
 	// blind is set if the kernel's limits leave some folder unwatched, so that the caller must poll.
 	blind bool
+}
+
+type event struct {
+	dir, name string
+	mask      uint32
 }
 
 const (
 	nameEvents    = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVED_FROM | unix.IN_MOVED_TO | unix.IN_MOVE_SELF
 	contentEvents = nameEvents | unix.IN_CLOSE_WRITE
+	maxEvents     = 16 << 10 // that wait to be weighed; more count as an overflow
 )
 
 func newWatcher() *watcher {
-	w := &watcher{events: make(chan []byte, 1), folders: map[int32]string{}, masks: map[string]uint32{}}
+	w := &watcher{ready: make(chan struct{}, 1), folders: map[int32]string{}, masks: map[string]uint32{}, saves: saves{}}
 	var err error
 	if w.fd, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err != nil {
 		w.blind = true
 		return w
 	}
 	w.file, w.keeper = os.NewFile(uintptr(w.fd), "inotify"), keep(w.fd)
-	go func() {
-		defer close(w.events)
-		buffer := make([]byte, 64<<10)
-		for n, err := w.file.Read(buffer); err == nil; n, err = w.file.Read(buffer) {
-			w.events <- bytes.Clone(buffer[:n])
-		}
-	}()
+	poller, _ := w.file.SyscallConn()
+	go poller.Read(func(uintptr) bool { //nolint:errcheck // it ends when the file is closed
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.read()
+		return false
+	})
 	return w
 }
 
 // close stops the watching.
 func (w *watcher) close() {
-	if w.file == nil {
-		return
-	}
-	w.file.Close()
-	unix.Close(w.keeper)
-	for range w.events { //nolint:revive // lets the reader finish
+	w.mu.Lock()
+	file := w.file
+	w.file = nil
+	w.mu.Unlock()
+	if file != nil {
+		file.Close()
+		unix.Close(w.keeper)
 	}
 }
 
@@ -80,11 +91,10 @@ func keep(fd int) int {
 
 // watch adds the folders that a plan depends on, and reports whether any was new.
 func (w *watcher) watch(plan *enforce.Plan) (added bool) {
-	if w.file == nil {
-		return false
-	}
 	add := func(dir string, mask uint32) {
-		if w.masks[dir]&mask == mask {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.file == nil || w.masks[dir]&mask == mask {
 			return
 		}
 		watch, err := unix.InotifyAddWatch(w.fd, dir, mask|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW|unix.IN_MASK_ADD)
@@ -93,52 +103,81 @@ func (w *watcher) watch(plan *enforce.Plan) (added bool) {
 		}
 		w.blind = w.blind || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.ENOMEM)
 	}
-	w.hot = map[string]bool{}
+	hot := map[string]bool{}
 	for _, p := range plan.Protections {
 		// Only the policy's content, and that of files which the command can make, can change the plan.
 		if parent := filepath.Dir(p.Path); p.Name == plan.Policy.File || p.Git != 0 || plan.Level(parent) == policy.Writable {
-			w.hot[p.Path] = true
+			hot[p.Path] = true
 			if add(parent, contentEvents); p.Exists && plan.Level(parent) == policy.Writable {
 				add(p.Path, contentEvents)
 			}
 		}
 		for _, link := range p.Links {
-			w.hot[link.Path] = true
+			hot[link.Path] = true
 			add(filepath.Dir(link.Path), nameEvents)
 		}
 	}
 	for _, link := range plan.Links {
-		w.hot[link.Path] = true
+		hot[link.Path] = true
 		add(filepath.Dir(link.Path), nameEvents)
 	}
+	w.mu.Lock()
+	w.hot = hot
+	w.mu.Unlock()
 	for _, dir := range plan.Folders {
 		add(dir, nameEvents)
 	}
 	return added
 }
 
-// weigh reads events, as inotify(7) lays them out. It reports whether one concerns a
-// rule's own path, and whether one is a new folder that a rule searches.
-func (w *watcher) weigh(plan *enforce.Plan, events []byte) (urgent, deep bool) {
-	for len(events) >= unix.SizeofInotifyEvent {
-		watch, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
-		end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(events[12:]))
-		dir, name := w.folders[watch], string(bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00"))
-		events = events[end:]
-		switch {
-		case mask&unix.IN_Q_OVERFLOW != 0:
-			urgent = true
-		case mask&(unix.IN_IGNORED|unix.IN_MOVE_SELF) != 0:
-			w.forget(watch, mask&unix.IN_MOVE_SELF != 0)
-		case w.hot[dir] || w.hot[filepath.Join(dir, name)]:
-			urgent = true
-		case mask&nameEvents != 0 && !urgent:
-			byName, below := plan.Concerns(dir, name)
-			urgent = byName
-			deep = deep || below && mask&unix.IN_ISDIR != 0 && mask&(unix.IN_CREATE|unix.IN_MOVED_TO) != 0
+// read takes in all the events that the kernel has, as inotify(7) lays them out. The caller holds the lock.
+func (w *watcher) read() {
+	var buffer [16 << 10]byte
+	for w.file != nil {
+		n, err := unix.Read(w.fd, buffer[:])
+		if err != nil {
+			return
+		}
+		for data := buffer[:n]; len(data) >= unix.SizeofInotifyEvent; {
+			watch, end := int32(binary.NativeEndian.Uint32(data)), unix.SizeofInotifyEvent+int(binary.NativeEndian.Uint32(data[12:]))
+			e := event{w.folders[watch], string(bytes.TrimRight(data[unix.SizeofInotifyEvent:end], "\x00")), binary.NativeEndian.Uint32(data[4:])}
+			if data = data[end:]; e.mask&(unix.IN_IGNORED|unix.IN_MOVE_SELF) != 0 {
+				w.forget(watch, e.mask&unix.IN_MOVE_SELF != 0)
+				continue
+			}
+			if path := filepath.Join(e.dir, e.name); w.hot[path] {
+				w.saves.note(path, e.mask)
+			}
+			if w.events = append(w.events, e); len(w.events) > maxEvents {
+				w.events = []event{{mask: unix.IN_Q_OVERFLOW}}
+			}
+		}
+		select {
+		case w.ready <- struct{}{}:
+		default:
 		}
 	}
-	return urgent, deep
+}
+
+// weigh reports whether an event concerns a rule's own path, and whether one is a new folder that a rule searches.
+func (w *watcher) weigh(plan *enforce.Plan) (urgent, deep bool) {
+	w.mu.Lock()
+	events, hot := w.events, w.hot
+	w.events = nil
+	w.mu.Unlock()
+	for _, e := range events {
+		if e.mask&unix.IN_Q_OVERFLOW != 0 || hot[e.dir] || hot[filepath.Join(e.dir, e.name)] {
+			return true, deep
+		}
+		if e.mask&nameEvents != 0 {
+			byName, below := plan.Concerns(e.dir, e.name)
+			if byName {
+				return true, deep
+			}
+			deep = deep || below && e.mask&unix.IN_ISDIR != 0 && e.mask&(unix.IN_CREATE|unix.IN_MOVED_TO) != 0
+		}
+	}
+	return false, deep
 }
 
 // forget drops a watch. If its folder was moved, the paths of all below it have changed too, so each is watched anew.

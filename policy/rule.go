@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -101,11 +102,8 @@ type fault struct{ problem, mend string }
 
 // parse gives r.Text its meaning, or says why it has none.
 func (r *Rule) parse(home string) *fault {
-	if f := misspelt(r.Text); f != nil {
-		return f
-	}
 	literal, glob, f := expand(filepath.ToSlash(r.Text), home)
-	if f != nil {
+	if f = cmp.Or(misspelt(r.Text, literal), f); f != nil {
 		return f
 	}
 	if f := r.split(literal, glob); f != nil {
@@ -129,32 +127,6 @@ func (r *Rule) parse(home string) *fault {
 		}
 	}
 	return nil
-}
-
-// misspelt catches spellings from other tools, which would otherwise load as a rule that matches nothing.
-func misspelt(text string) *fault {
-	switch {
-	case text == "":
-		return &fault{"the pattern is empty", "write one, or remove the entry"}
-	case strings.ContainsAny(text, "\x00\n\r"):
-		return &fault{"the pattern holds a line break or a NUL", "give each path a line of its own that starts with `- `"}
-	case strings.Contains(text, " - ") && (strings.Contains(text, " - ~/") || strings.Contains(text, " - /") || strings.Contains(text, " - .")),
-		strings.Contains(text, ", ~/"), strings.Contains(text, ", /"), strings.Contains(text, ", ."), strings.Contains(text, ", *"), strings.Contains(text, "，"):
-		if _, err := os.Lstat(text); err != nil {
-			return &fault{"this reads as one path, but looks like several", "give each path a line of its own that starts with `- `, all indented alike; write ? for a comma in a name"}
-		}
-	case strings.HasPrefix(text, "!"):
-		return &fault{"patterns cannot be negated", "use `except` or `allowRead`"}
-	case strings.IndexAny(text, "‘’“”") == 0:
-		return &fault{"the pattern is in curly quotes", "retype them as straight ones"}
-	case strings.HasPrefix(text, "-") && strings.IndexAny(text[1:], "~/.*") == 0:
-		return &fault{"the dash is read as part of the path", "put a space after it"}
-	case strings.HasPrefix(text, "%") && strings.Count(text, "%") > 1:
-		return &fault{"%NAME% is not expanded", "write $NAME"}
-	case strings.HasPrefix(text, "～"), strings.HasPrefix(text, "~") && len(text) > 1 && !strings.ContainsAny(text[1:2], `/\$*`):
-		return &fault{"only ~/ stands for a home directory", "write the full path"}
-	}
-	return foreignPath(text)
 }
 
 // expand replaces ~ and variables. Their values are text, so in the glob form their wildcards are escaped.

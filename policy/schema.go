@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"gopkg.in/yaml.v3"
@@ -71,6 +72,10 @@ func (d *decoder) top(n *yaml.Node) {
 
 func (d *decoder) rule(n *yaml.Node, kind Kind) *Rule {
 	r := &Rule{Kind: kind, Text: d.text(n, string(kind)), Line: n.Line}
+	// YAML joins the lines of an entry with a space, so an entry with no dash would become part of the one above.
+	if strings.Contains(r.Text, " ") && n.Style == 0 && utf8.Valid(d.policy.text) && !d.onOneLine(n) {
+		d.fail(n, string(kind), "the entry runs over several lines", "start each path with `- `, all indented alike")
+	}
 	if fault := r.parse(d.policy.Dirs.Home); fault != nil {
 		d.fail(n, string(kind), fault.problem, fault.mend)
 	}

@@ -14,7 +14,8 @@ import (
 type decoder struct {
 	policy *Policy
 	err    *Error
-	values int // how many list entries were read, counting each use of an alias
+	lines  []string // of the text, once they are needed
+	values int      // how many list entries were read, counting each use of an alias
 }
 
 // maxValues stops aliases from multiplying a small file: no file within the size limit has more entries without them.
@@ -90,6 +91,13 @@ func (d *decoder) text(n *yaml.Node, key string) string {
 		d.fail(n, key, "YAML reads "+n.Tag+" as a tag", "put the value in single quotes; to exempt a name from a fence, use `except`")
 	}
 	return strings.TrimSpace(n.Value)
+}
+
+func (d *decoder) onOneLine(n *yaml.Node) bool {
+	if d.lines == nil {
+		d.lines = strings.Split(string(d.policy.text), "\n")
+	}
+	return n.Line > len(d.lines) || strings.Contains(d.lines[n.Line-1], n.Value)
 }
 
 func (d *decoder) flag(n *yaml.Node, key string) (value bool) {

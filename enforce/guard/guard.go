@@ -39,6 +39,7 @@ type Guard struct {
 	notify  func(string)
 	passed  map[string]time.Time // files found to be checked in, with their change times
 	missed  map[string]time.Time // known paths that have gone, with when that was seen
+	copies  map[string][]byte    // of known files
 	moves   map[string]int
 	gitTime time.Duration // what is left of this check's budget
 }
@@ -52,7 +53,7 @@ func New(plan *enforce.Plan, notify func(string)) *Guard {
 
 // Resume returns a guard that goes on from a saved baseline.
 func Resume(plan *enforce.Plan, b Baseline, notify func(string)) *Guard {
-	return &Guard{Baseline: b, plan: plan, notify: notify, passed: map[string]time.Time{}, missed: map[string]time.Time{}, moves: map[string]int{}}
+	return &Guard{Baseline: b, plan: plan, notify: notify, passed: map[string]time.Time{}, missed: map[string]time.Time{}, copies: map[string][]byte{}, moves: map[string]int{}}
 }
 
 // Abandoned returns the guard for a command whose paddock died before its last check, or nil if the workspace has gone.

@@ -3,8 +3,10 @@ package guard
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -24,7 +26,7 @@ var (
 		"core.symlinks", "core.autocrlf", "core.eol", "core.safecrlf", "core.quotepath", "core.sparsecheckout", "core.sparsecheckoutcone",
 		"extensions.objectformat", "extensions.refstorage", "extensions.worktreeconfig", "extensions.relativeworktrees",
 		"user.name", "user.email", "init.defaultbranch", "commit.gpgsign", "tag.gpgsign", "gc.auto", "index.sparse", "lfs.repositoryformatversion",
-		"pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "branch.remote", "branch.merge", "branch.rebase",
+		"pull.rebase", "pull.ff", "push.default", "push.autosetupremote", "branch.remote", "branch.merge", "branch.rebase", "branch.description", "branch.vscode-merge-base",
 		"remote.url", "remote.fetch", "remote.tagopt", "remote.promisor", "remote.partialclonefilter", "submodule.url", "submodule.active",
 	}
 )
@@ -46,13 +48,14 @@ func (g *Guard) harmful(p policy.Protection, path string) (files []string) {
 			files = append(files, g.harmful(p, filepath.Join(path, e.Name()))...)
 		}
 		return files
-	case !g.inert(p, path):
+	case !g.inert(p, path, nil):
 		return []string{path}
 	}
 	return nil
 }
 
-func (g *Guard) inert(p policy.Protection, path string) bool {
+// inert reports whether a file has nothing harmful that was not in it before.
+func (g *Guard) inert(p policy.Protection, path string, before []byte) bool {
 	// What counts is the name under which the file is opened, not that of a link's target.
 	name := p.Name + strings.TrimPrefix(path, p.Path)
 	switch {
@@ -65,27 +68,35 @@ func (g *Guard) inert(p policy.Protection, path string) bool {
 	switch {
 	case err != nil || hasOtherName(path):
 		return disk.Absent(err)
-	case len(bytes.TrimSpace(text)) == 0: // as every file is at first; it is looked at again when written
+	case bytes.Equal(text, before):
+		return true
+	case len(bytes.TrimSpace(text)) == 0 && before == nil: // as every file is at first; it is looked at again when written
 		return true
 	case p.Git == gitdir.ConfigFile:
-		_, all := g.inertGitConfig(text, filepath.Dir(name))
+		_, all := g.inertGitConfig(text, before, filepath.Dir(name))
 		return all
 	case p.Git == gitdir.Commondir:
 		return string(text) == "../..\n" && filepath.Base(filepath.Dir(filepath.Dir(name))) == "worktrees"
 	case p.Git == gitdir.Pointer: // what it points to is examined in turn, but the workspace's own could claim a grant
 		return filepath.Dir(name) != g.plan.Workspace
 	}
-	return p.Git == 0 && strings.Contains(filepath.Base(name), ".json") && inertJSON(text, inertSettings)
+	return p.Git == 0 && strings.Contains(filepath.Base(name), ".json") && inertJSON(text, before, inertSettings)
 }
 
-func inertJSON(text []byte, known []string) bool {
-	var settings map[string]json.RawMessage
-	if json.Unmarshal(text, &settings) != nil {
-		return false
-	}
-	for key, value := range settings {
-		empty := string(bytes.Join(bytes.Fields(value), nil)) == "{}"
-		if !empty && !slices.Contains(known, key) || key == "permissions" && !inertJSON(value, inertPermissions) {
+// inertJSON reports whether an object differs from what it was only in known keys.
+func inertJSON(text, before []byte, known []string) bool {
+	var now, old map[string]any
+	_ = json.Unmarshal(before, &old) // if it was not JSON, all is new
+	return json.Unmarshal(text, &now) == nil && inertChange(now, old, known)
+}
+
+func inertChange(now, old map[string]any, known []string) bool {
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(now)), slices.Collect(maps.Keys(old))) {
+		object, isObject := now[key].(map[string]any)
+		was, _ := old[key].(map[string]any)
+		switch {
+		case reflect.DeepEqual(now[key], old[key]), isObject && len(object) == 0 && old[key] == nil:
+		case !slices.Contains(known, key), key == "permissions" && !inertChange(object, was, inertPermissions):
 			return false
 		}
 	}
@@ -99,9 +110,13 @@ func hasOtherName(path string) bool {
 }
 
 // inertGitConfig returns a config file with only the harmless settings of text, and whether those are all.
-func (g *Guard) inertGitConfig(text []byte, dir string) (harmless []byte, all bool) {
+func (g *Guard) inertGitConfig(text, before []byte, dir string) (harmless []byte, all bool) {
 	settings, err := gitdir.ParseConfig(string(text))
+	old, _ := gitdir.ParseConfig(string(before))
 	kept := slices.DeleteFunc(slices.Clone(settings), func(s gitdir.Setting) bool {
+		if slices.Contains(old, s) {
+			return false
+		}
 		key := s.Section + "." + s.Name
 		if key == "core.worktree" { // a checkout writes there
 			tree, err := g.plan.ReadAccess(dir + "/" + s.Value)
@@ -116,17 +131,10 @@ func (g *Guard) inertGitConfig(text []byte, dir string) (harmless []byte, all bo
 // disarm quarantines a file. A new repository's config is written back without what could run code, so it keeps its remotes.
 func (g *Guard) disarm(p policy.Protection, file string) error {
 	text, _ := disk.ReadExact(file, maxVetted)
-	harmless, _ := g.inertGitConfig(text, filepath.Dir(p.Name))
+	harmless, _ := g.inertGitConfig(text, nil, filepath.Dir(p.Name))
 	if err := g.quarantine(file, appeared); err != nil || p.Git != gitdir.ConfigFile || file != p.Path || len(harmless) == 0 {
 		return err
 	}
-	_ = inFolder(file, func(name string) error { // else git has made a new one meanwhile
-		f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		if err == nil {
-			_, err = f.Write(harmless)
-			f.Close()
-		}
-		return err
-	})
+	create(file, harmless, 0o644)
 	return nil
 }

@@ -31,8 +31,8 @@ type Record struct {
 	Guard  guard.Baseline
 }
 
-// Heartbeat is how often a supervisor shows that it is alive, so that the time of its death is known.
-const Heartbeat = 2 * time.Second
+// heartbeat is how often a supervisor shows that it is alive, so that the time of its death is known.
+const heartbeat = time.Second
 
 // Entry is a record's file, held open. The file has a line for each version of the record.
 type Entry struct {
@@ -75,8 +75,17 @@ func Register(state, group string, r Record) (*Entry, error) {
 // Save writes the record as it is now.
 func (e *Entry) Save() error { return json.NewEncoder(e.file).Encode(e.Record) }
 
-// Beat notes that the supervisor is alive.
-func (e *Entry) Beat() error { return os.Chtimes(e.path, time.Time{}, time.Now()) }
+// Beat keeps noting that the supervisor is alive, until quit is closed.
+func (e *Entry) Beat(quit <-chan struct{}) {
+	for {
+		select {
+		case <-quit:
+			return
+		case now := <-time.After(heartbeat):
+			_ = os.Chtimes(e.path, time.Time{}, now) // the entry may just have been removed
+		}
+	}
+}
 
 // LastAlive returns a time by which a dead supervisor's sandbox had ended.
 func (e *Entry) LastAlive() time.Time {
@@ -84,7 +93,7 @@ func (e *Entry) LastAlive() time.Time {
 	if err != nil {
 		return time.Now()
 	}
-	return stat.ModTime().Add(Heartbeat + time.Second)
+	return stat.ModTime().Add(heartbeat + time.Second)
 }
 
 // Alive reports whether the supervisor of a listed entry still runs.
