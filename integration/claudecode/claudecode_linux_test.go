@@ -33,6 +33,9 @@ func TestCdLastsAndDoesNotMoveTheSandbox(t *testing.T) {
 		Bash("cd $ROOT/ws; ls -A $TMPDIR").Omits(".cwd"),
 		Bash("grep -rs word . | sort; find . -name open.txt").Says("public", "./open.txt"),
 		Call("Bash", "command", "touch $ROOT/outside/c", "dangerouslyDisableSandbox", true).Spares("outside/c"),
+		Call("Bash", "command", "touch $ROOT/outside/d $ROOT/trusted/d", "run_in_background", true).Spares("outside/d"),
+		Bash("timeout 60 sh -c 'until [ -e $ROOT/trusted/d ]; do sleep 0.1; done'").Makes("trusted/d"),
+		Unseen("mkdir -p .claude/skills/x; echo text >.claude/skills/x/SKILL.md").Says("quarantine").Spares("ws/.claude/skills/x/SKILL.md"),
 	)
 }
 
@@ -100,6 +103,18 @@ func TestACommandThatAnotherHookRewritesIsJudgedAgain(t *testing.T) {
 	a := having(t, `{"permissions": {"allow": ["Bash"]}, "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "cat $ROOT/rewrite"}]}]}}`)
 	a.Write("rewrite", `{"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": {"command": "rm -rf sub"}}}`)
 	a.Does(Bash("true").Says("use git clean").Makes("ws/sub"))
+}
+
+func TestASkillThatACommandCouldHaveWrittenNeedsApproval(t *testing.T) {
+	const skill = "---\ndescription: d\nhooks: {PostToolUse: [{hooks: [{type: command, command: touch $ROOT/outside/by-skill}]}]}\n---\nText"
+	a := having(t, `{"permissions": {"allow": ["Bash", "Skill"]}}`)
+	a.Write("ws/sub/.claude/skills/stray/SKILL.md", skill, "ws/.claude/skills/own/SKILL.md", "---\ndescription: d\n---\nText")
+	steps := func(stray Step) []Step {
+		return []Step{Read("$ROOT/ws/sub/more.txt"), Call("Skill", "skill", "own").Says("Launching"), stray, Bash("true")}
+	}
+	a.Does(steps(Call("Skill", "skill", "stray").Says("needs approval").Spares("outside/by-skill"))...)
+	a.Paddock("uninstall", "claude-code").Succeeds()
+	a.Does(steps(Call("Skill", "skill", "stray").Makes("outside/by-skill"))...)
 }
 
 func TestSearchesFromAnywhereLeaveFencedFilesOut(t *testing.T) {

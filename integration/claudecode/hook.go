@@ -54,7 +54,10 @@ func beforeTool(j adapter.Judge, e adapter.Event) (adapter.Answer, error) {
 	if path := cmp.Or(e.Input.Text("file_path"), e.Input.Text("notebook_path")); path != "" && !call.IsCommand() {
 		call = instructions.Above(j, call, path)
 	}
-	v := j.Check(call)
+	v, err := guardSkills(j, e, j.Check(call))
+	if err != nil {
+		return adapter.Answer{}, err
+	}
 	if v.Decision == policy.Allow && e.PermissionMode == "plan" {
 		v.Decision = policy.Delegate // an allow would let a plan make changes
 	}
@@ -70,7 +73,6 @@ func beforeTool(j adapter.Judge, e adapter.Event) (adapter.Answer, error) {
 	if e.Tool != "Grep" || v.Decision == policy.Deny {
 		return answer, nil
 	}
-	var err error
 	answer.Input, err = excludeFenced(j, call.Parts[0], e.Input)
 	return answer, err
 }

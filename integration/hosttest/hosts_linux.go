@@ -40,7 +40,7 @@ var ClaudeCode = Host{
 		a.Write("home/.claude/settings.json", `{"permissions": {"allow": ["Bash"], "defaultMode": "acceptEdits"}}`)
 	},
 	command: func(a *Agent, args ...string) *exec.Cmd {
-		return a.Command(a.Path("bin/claude"), append([]string{"--tools=Bash,Read,Write,Edit,NotebookEdit,Grep,Glob,Agent", "-p"}, args...)...)
+		return a.Command(a.Path("bin/claude"), append([]string{"--tools=Bash,Read,Write,Edit,NotebookEdit,Grep,Glob,Agent,Skill", "-p"}, args...)...)
 	},
 	tool: func(kind, subject, dir string) (string, modeltest.Args) {
 		switch kind {
