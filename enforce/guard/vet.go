@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/disk"
@@ -17,7 +18,7 @@ import (
 
 // These are lists of what is known to be safe. Anything else counts as able to run code.
 var (
-	inertSuffixes = []string{".md", ".txt", ".log", ".jsonl", ".gitignore", ".gitkeep", ".png", ".sqlite", ".sqlite-shm", ".sqlite-wal"}
+	inertSuffixes = []string{".txt", ".log", ".jsonl", ".gitignore", ".gitkeep", ".png", ".sqlite", ".sqlite-shm", ".sqlite-wal"}
 	// Claude Code itself writes permissions when its user answers a prompt. They do not get a call past paddock's hook.
 	inertSettings    = []string{"$schema", "permissions", "model", "theme", "outputStyle", "includeCoAuthoredBy", "attribution", "spinnerTipsEnabled"}
 	inertPermissions = []string{"allow", "ask", "deny", "additionalDirectories"}
@@ -72,6 +73,8 @@ func (g *Guard) inert(p policy.Protection, path string, before []byte) bool {
 		return true
 	case len(bytes.TrimSpace(text)) == 0 && before == nil: // as every file is at first; it is looked at again when written
 		return true
+	case p.Git == 0 && strings.HasSuffix(name, ".md"): // the front matter of a skill or an agent can declare hooks
+		return !bytes.HasPrefix(bytes.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' }), []byte("---"))
 	case p.Git == gitdir.ConfigFile:
 		_, all := g.inertGitConfig(text, before, filepath.Dir(name))
 		return all

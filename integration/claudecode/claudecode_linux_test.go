@@ -35,7 +35,7 @@ func TestCdLastsAndDoesNotMoveTheSandbox(t *testing.T) {
 		Call("Bash", "command", "touch $ROOT/outside/c", "dangerouslyDisableSandbox", true).Spares("outside/c"),
 		Call("Bash", "command", "touch $ROOT/outside/d $ROOT/trusted/d", "run_in_background", true).Spares("outside/d"),
 		Bash("timeout 60 sh -c 'until [ -e $ROOT/trusted/d ]; do sleep 0.1; done'").Makes("trusted/d"),
-		Unseen("mkdir -p .claude/skills/x; echo text >.claude/skills/x/SKILL.md").Says("quarantine").Spares("ws/.claude/skills/x/SKILL.md"),
+		Unseen("mkdir -p .claude/skills/x; echo --- >.claude/skills/x/SKILL.md").Says("quarantine").Spares("ws/.claude/skills/x/SKILL.md"),
 	)
 }
 
