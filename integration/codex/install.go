@@ -98,12 +98,16 @@ func (Host) Uninstall(s integration.Setup) (change integration.Change, err error
 	if err != nil {
 		return change, err
 	}
+	// The rules go last, so with them there, an uninstall that was killed may have left the trust of a hook that is gone.
+	_, absent := os.Lstat(filepath.Join(folder(s), "rules", ownRules))
 	for _, event := range events {
 		groups, own := w.hooks.Hooks(event, name)
+		if own < len(groups) || absent == nil {
+			w.hashes[trustKey(w.hooks.Path(), event, own)] = ""
+		}
 		if own == len(groups) {
 			continue
 		}
-		w.hashes[trustKey(w.hooks.Path(), event, own)] = ""
 		if own == len(groups)-1 {
 			w.hooks.Remove(own, "hooks", event)
 		} else { // Codex trusts a hook by its place, so the later ones must keep theirs

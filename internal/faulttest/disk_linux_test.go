@@ -68,7 +68,7 @@ func TestOnAFullDiskACommandIsConfinedOrNotRun(t *testing.T) {
 		d := newSmallDisk(f)
 		d.untilItFits(func() bool {
 			started := confinedOrRefused(f, f.Finish(d.enter(f.Confined(overstep))), noSpace)
-			d.sh(free + "; paddock apply; paddock status").Succeeds().Says("/trusted", "No running").Omits("corrupt").Omits("Pending")
+			d.sh(free+"; paddock apply; paddock status").Succeeds().Says("/trusted", "No running").Omits("corrupt").Omits("Pending")
 			return started
 		})
 	})

@@ -10,7 +10,10 @@ import (
 
 // settings are each host's files, with something of the user's in them.
 var settings = map[string][]string{
-	"dsh": {"home/.dsh/profiles/web/package.json", "{}", "home/.dsh/profiles/web/cordis.patch.yml", "- id: mine\n"},
+	"dsh":         {"home/.dsh/profiles/web/package.json", "{}", "home/.dsh/profiles/web/cordis.patch.yml", "- id: mine\n"},
+	"claude-code": {"home/.claude/settings.json", `{"model": "mine"}`},
+	"codex":       {"home/.codex/config.toml", "model = \"mine\"\n"},
+	"opencode":    {"home/.config/opencode/opencode.json", `{"model": "mine"}`},
 }
 
 // listSettings prints a checksum of each file in the home directory, except paddock's state.
@@ -55,8 +58,8 @@ func killAtEachStep(f *fixture, args ...string) {
 				}
 			}
 			for line := range strings.Lines(before) {
-				if name := line[strings.Index(line, " ./"):]; strings.Contains(after, name) && !strings.Contains(now, name) {
-					f.T.Fatalf("%s lost%s", inject, name)
+				if _, name, _ := strings.Cut(line, " ."); strings.Contains(after, name) && !strings.Contains(now, name) {
+					f.T.Fatalf("%s lost %s", inject, name)
 				}
 			}
 			f.Paddock(args...).Succeeds().Omits("corrupt")
