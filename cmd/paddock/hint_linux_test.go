@@ -83,4 +83,5 @@ func TestExplainSaysHowToOpenEachKindOfClosedPath(t *testing.T) {
 	entry := regexp.MustCompile(`\{pattern.*\}`).FindString(f.Paddock("explain", "--read", ".env").Stdout)
 	f.Policy("noRead: [" + entry + "]\nallowRead: [~/.ssh/id]")
 	f.Paddock("run", "cat", ".env", f.Path("home/.ssh/id")).Prints("secretsecret")
+	f.Paddock("explain", "--read", "sub/.env").Says("to the `except` of the rule")
 }

@@ -60,6 +60,8 @@ func unfence(p *policy.Policy, rule *policy.Rule, path string) string {
 		return "no rule can; use it outside the sandbox"
 	case rule.Ask:
 		return "name it in the command, and approve when paddock asks"
+	case len(rule.Except) > 0:
+		return fmt.Sprintf("add %q to the `except` of the rule at %s:%d", path, p.File, rule.Line)
 	case rule.Kind == policy.DeniedRoots:
 		return fmt.Sprintf("remove the rule at %s:%d, or let commands read every denied root with `fenceShell: false`", p.File, rule.Line)
 	}
