@@ -76,7 +76,7 @@ func TestItInstallsFromThePackages(t *testing.T) {
 	f.Write("root/var/lib/dpkg/status", "", "root/var/lib/dpkg/updates/", "")
 	f.Outside(install)
 	doesTheMainJob(f, "root/usr/bin")
-	f.Outside(dpkg + "-s paddock").Says("install ok installed", "Version: "+release(f)+"\n")
+	f.Outside(dpkg+"-s paddock").Says("install ok installed", "Version: "+release(f)+"\n")
 	f.Outside(dpkg+"-L paddock").Says("systemd/user/paddock.service", "systemd/system/paddock@.service", "vendor-completions/_paddock",
 		"paddock.fish", "policy.schema.json", "doc/paddock/README.md", "doc/paddock/docs/policy.md")
 	f.Outside("bash -c '. ../root/usr/share/bash-completion/completions/paddock; complete -p paddock'")
