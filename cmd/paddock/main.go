@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/paddock-sandbox/paddock/cmd/paddock/quiet"
 	"github.com/paddock-sandbox/paddock/policy"
 )
 
