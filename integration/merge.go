@@ -81,7 +81,7 @@ func addAll[T any](m *merger, kind policy.Kind, entries []T, list func(*policy.P
 		known[meaning(r)] = true
 	}
 	for _, entry := range entries {
-		if p := m.alone(string(kind), []T{entry}); p != nil && !known[meaning(list(p)[0])] {
+		if p := m.alone(string(kind), []T{entry}); p != nil && len(list(p)) > 0 && !known[meaning(list(p)[0])] {
 			known[meaning(list(p)[0])] = true
 			m.keep(yamledit.Append(m.text, string(kind), entry))
 		}
@@ -108,7 +108,7 @@ func (m *merger) set(s Setting) {
 func (m *merger) approvals(tools []string) {
 	all := slices.Clone(m.have.RequireApproval)
 	for _, tool := range tools {
-		if !slices.Contains(all, tool) && m.alone("requireApproval", []string{tool}) != nil {
+		if strings.TrimSpace(tool) != "" && !slices.Contains(all, tool) && m.alone("requireApproval", []string{tool}) != nil {
 			all = append(all, tool)
 		}
 	}
