@@ -43,6 +43,7 @@ var credentialStores = []store{
 	{"CLAUDE_CONFIG_DIR", ".claude", []string{".credentials.json"}},
 	{"CODEX_HOME", ".codex", []string{"auth.json", ".credentials.json"}},
 	{"DSH_HOME", ".dsh", []string{".credentials.yaml", ".env", "settings.yaml"}}, // the settings can hold an API key
+	{"DSH_HOME", ".dsh", []string{"sessions", "attachments"}},                    // they hold what a person once let the model read
 	{"APPDATA", "AppData/Roaming", []string{"GitHub CLI", "gcloud", "gnupg", "Mozilla", "Microsoft/Credentials"}},
 	{"LOCALAPPDATA", "AppData/Local", []string{"Google/Chrome/User Data", "Microsoft/Edge/User Data", "BraveSoftware", "Microsoft/Credentials"}},
 }
