@@ -35,6 +35,8 @@ type message struct {
 	ID json.RawMessage `json:"id"`
 	Op string          `json:"op"`
 	Request
+	// Capped says that Mode is only the host's setting, which does not widen a read-only policy.
+	Capped   bool     `json:"capped"`
 	Paths    []string `json:"paths"`
 	Approved bool     `json:"approved"`
 	How      string   `json:"how"`
@@ -43,9 +45,10 @@ type message struct {
 type answer struct {
 	ID json.RawMessage `json:"id,omitempty"`
 	Verdict
-	Keep []bool `json:"keep,omitzero"`
-	Text string `json:"text,omitempty"`
-	Temp string `json:"tmpdir,omitempty"`
+	Mode policy.Mode `json:"mode,omitempty"` // if it is not the request's
+	Keep []bool      `json:"keep,omitzero"`
+	Text string      `json:"text,omitempty"`
+	Temp string      `json:"tmpdir,omitempty"`
 }
 
 // Serve answers every line of in, each as soon as it arrives. A bad line gets a
@@ -108,6 +111,9 @@ func (s *Stream) answer(line []byte) answer {
 		return s.refuse(&m, err)
 	}
 	a := answer{ID: m.ID, Verdict: Verdict{Decision: policy.Allow}}
+	if m.Capped && g.policy.Mode == policy.ReadOnly && m.Mode.Wider(policy.ReadOnly) {
+		m.Mode, a.Mode = policy.ReadOnly, policy.ReadOnly
+	}
 	switch m.Op {
 	case "", "check":
 		a.Verdict = s.record(g.Check(m.Request))
