@@ -67,7 +67,7 @@ func sortedRepos(fenced map[gitdir.Repo][]string) []gitdir.Repo {
 
 // gitConfigFile is included in the configuration of every confined git. Sandboxes whose fences can differ each have their own.
 func (p *Plan) gitConfigFile() string {
-	return filepath.Join(string(p.Scratch), "git-"+shortHash(fmt.Sprint(p.Policy.File, p.Opening)))
+	return filepath.Join(string(p.Scratch), "git-"+shortHash(fmt.Sprint(p.Policy.File, p.Opening.AllowRead, p.Opening.Approved, p.Opening.Reader)))
 }
 
 func shortHash(text string) string {

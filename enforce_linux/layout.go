@@ -49,6 +49,9 @@ func newLayout(plan *enforce.Plan, m masks, skip map[string]bool) layout {
 	for _, root := range plan.Roots {
 		b.keepVisible(root.Path, nil)
 	}
+	for _, path := range plan.Opening.Visible {
+		b.keepVisible(path, nil)
+	}
 	for _, socket := range plan.Sockets {
 		b.keepVisible(socket.Path, socket.Links)
 	}

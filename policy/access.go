@@ -32,6 +32,9 @@ const (
 // Fence returns the rule that keeps a reader from the path, or nil. A rule that denies goes before one that asks.
 func (s *Scope) Fence(a Access, by Reader) (fence *Rule) {
 	p := s.Policy
+	if by == ByCommand {
+		by = s.Opening.Reader
+	}
 	rootsOpen := by == ByCommand && !p.FenceShell || by != ByCommand && !p.FenceReads || by == BySearch && !p.FenceContentSearch
 	for _, r := range a.Fences {
 		if (r.Kind != DeniedRoots || !rootsOpen) && (fence == nil || fence.Ask && !r.Ask) {

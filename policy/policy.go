@@ -79,6 +79,10 @@ type Opening struct {
 	KeepEnv   []string
 	// Approved lists absolute paths whose "ask" fences a person has lifted.
 	Approved []string
+	// Reader is whose fence the command meets: its own, unless it does a file tool's work.
+	Reader Reader
+	// Visible lists paths that it must find even in a folder that a sandbox replaces, such as /tmp. They lift no fence.
+	Visible []string
 }
 
 // Mode says how far writes are confined.

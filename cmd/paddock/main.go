@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 		hookCommand(o),
 		shellCommand(o),
 		peerCommand(),
+		searchCommand(o),
 	)
 	return root
 }
@@ -102,7 +103,7 @@ func report(cmd *cobra.Command, err error) int {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.status
 	}
-	if cmd.Name() == "run" {
+	if cmd.Name() == "run" || cmd.Name() == "search" {
 		return statusFailed
 	}
 	return 1

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,6 +33,30 @@ func searcher(tool string) policy.Reader {
 		return policy.ByTool
 	}
 	return policy.BySearch
+}
+
+// SearchOpening returns what the program behind an approved grep or glob call gets, so
+// that a sandbox shows it all that the tool may read. start is the real path that was judged.
+func (g *Gate) SearchOpening(req Request, start string) (opening policy.Opening, err error) {
+	_, s, err := g.beginScope(req)
+	if err != nil {
+		return opening, err
+	}
+	a, err := s.ReadAccess(start)
+	switch {
+	case err != nil:
+		return opening, err
+	case !a.Exists:
+		return opening, fmt.Errorf("cannot search %s: no such file or directory", Printable(start))
+	case a.Path != filepath.Clean(start):
+		return opening, fmt.Errorf("cannot search %s: it has just become a link", Printable(start))
+	}
+	by := searcher(req.Tool)
+	opening = policy.Opening{Reader: by, Visible: []string{a.Path}}
+	if rule := s.Fence(a, by); rule != nil && rule.Ask {
+		opening.Approved = []string{a.Path}
+	}
+	return opening, nil
 }
 
 // Filter says which results of a search the model may see. req is the grep or
