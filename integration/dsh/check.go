@@ -29,6 +29,8 @@ func hooks() [][]string {
 		{shell, "sandbox.confine(", "run(spec", "start(spec", "runnerFailureRules"},
 		{"dsh-subprocess-local", "spawn(spec", "spawnTerminal("},
 		{"dsh-fs-local", "readText(", "streamText(", "readBytes(", "listDir(", "writeText(", "editText(", "withLock("},
+		{"dsh-tool-fs-search", "subprocess.spawn("},
+		{"dsh-sandbox-policy", "resolve(request"},
 		{"dsh-user-approval", "request(", "effectivePolicy("},
 		{"dsh-system-prompt", "system-prompt/assemble"},
 		{"dsh-launch-environment", "launchEnvironment", "project-env"},

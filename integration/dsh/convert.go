@@ -82,19 +82,19 @@ func convert(h home, profiles []profile, wanted func(*row) bool) *conversion {
 		for _, name := range []string{allowlist, denyList, alwaysAsk} {
 			_, old := saved[name]
 			if _, recent := saved[name+"-policy"]; !seen[name] && (old || recent) {
-				c.plugin(name, saved[name], saved[name+"-policy"])
+				c.plugin(name, yaml.Node{}, saved[name], saved[name+"-policy"])
 			}
 		}
 	}
 	return c
 }
 
-func (c *conversion) plugin(name string, layers ...yaml.Node) {
+func (c *conversion) plugin(name string, config, saved, savedByRow yaml.Node) {
 	c.found = true
-	s := c.open(name, layers...)
+	s := c.open(name, config, saved, savedByRow)
 	switch name {
 	case allowlist:
-		s.allowlist()
+		s.allowlist(config)
 	case denyList:
 		s.denyList()
 	case alwaysAsk:
@@ -112,7 +112,7 @@ func (c *conversion) open(where string, layers ...yaml.Node) settings {
 	s := settings{c, where, map[string]yaml.Node{}}
 	for _, layer := range layers {
 		var values map[string]yaml.Node
-		s.decode("its settings", layer, &values)
+		s.decode("the section", layer, &values)
 		for key, value := range values {
 			if below := s.values[key]; below.Kind == yaml.MappingNode && value.Kind == yaml.MappingNode {
 				merged := c.open(where, below, value).values
@@ -135,18 +135,20 @@ func (s settings) take(key string, into any) {
 	value := s.values[key]
 	delete(s.values, key)
 	if script := findScript(&value); script != nil {
-		s.err = errors.Join(s.err, fmt.Errorf("%s: %s is computed by `!!js %s`, which paddock does not run; write its value out", s.where, key, script.Value))
-		return
+		value = *script
 	}
 	s.decode(key, value, into)
 }
 
 func (s settings) decode(what string, n yaml.Node, into any) {
-	if n.IsZero() || n.Tag == "!!null" {
-		return
-	}
-	if err := n.Decode(into); err != nil {
-		s.err = errors.Join(s.err, fmt.Errorf("%s: cannot read %s: %w", s.where, what, err))
+	switch {
+	case n.IsZero() || n.Tag == "!!null":
+	case n.Tag == scriptTag:
+		s.err = errors.Join(s.err, fmt.Errorf("%s: %s is computed by `!!js %s`, which paddock does not run; write its value out", s.where, what, n.Value))
+	default:
+		if err := n.Decode(into); err != nil {
+			s.err = errors.Join(s.err, fmt.Errorf("%s: %s does not have the form that the plugin takes: %w", s.where, what, err))
+		}
 	}
 }
 
@@ -188,24 +190,31 @@ func (s settings) denyList() {
 	}
 }
 
-func (s settings) allowlist() {
+// allowlist converts that plugin's settings. config is the part of them that its row holds.
+func (s settings) allowlist(config yaml.Node) {
 	var dirs []string
 	s.take("allowedDirs", &dirs)
 	for _, dir := range dirs {
 		s.rules.AllowedDirs = append(s.rules.AllowedDirs, integration.Grant{Path: plain(dir)})
 	}
-	var fences []struct {
-		Pattern string
-		Action  policy.Action
-	}
+	var fences []integration.Fence
 	s.take("noRead", &fences)
 	for _, fence := range fences {
 		s.rules.NoRead = append(s.rules.NoRead, integration.Fence{Pattern: plain(fence.Pattern), Action: fence.Action})
 		s.note("changes meaning: noRead also binds shell commands and grep")
 	}
-	// These two stay DSH's own: the installer hands them back to it.
-	delete(s.values, "mode")
-	delete(s.values, "workspaceRoot")
+	// The installer hands these two back to DSH as the row has them, which settings.yaml may have overridden.
+	inRow := s.open(s.where, config).values
+	for _, key := range []string{"mode", "workspaceRoot"} {
+		switch value := s.values[key].Value; {
+		case value == inRow[key].Value:
+			delete(s.values, key)
+		case key == "mode" && policy.Mode(value) == policy.ReadOnly:
+			delete(s.values, key)
+			s.rules.Settings = append(s.rules.Settings, integration.Setting{Key: key, Value: value})
+			s.note("changes meaning: `mode: read-only` goes into the policy, where it binds every conversation and host")
+		}
+	}
 	commands := s.open(s.where+": commands", s.values["commands"])
 	delete(s.values, "commands")
 	commands.commands()
@@ -226,6 +235,9 @@ func (s settings) commands() {
 	// A bare wildcard overrides all the rules above it, which is what a default does.
 	var kept []integration.Command
 	for _, r := range rules {
+		if strings.TrimSpace(r.Pattern) == "" { // it matches no command, and must not pass for a wildcard
+			continue
+		}
 		allows = allows || r.Action == policy.Allow
 		if strings.Trim(r.Pattern, "* ") != "" {
 			kept = append(kept, integration.Command{Tool: r.Tool, Pattern: r.Pattern, Action: r.Action})

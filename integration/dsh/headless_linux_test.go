@@ -23,6 +23,7 @@ func differences() []step {
 		read(".env").says("fenced by noRead .env"),
 		read("$ROOT/home/.ssh/id").says("fenced"),
 		read("$ROOT/home/.dsh/settings.yaml").says("fenced"),
+		call("glob", "pattern", "*", "path", "$ROOT/home/.dsh/sessions").says("fenced"),
 		read("vault/hidden.txt").with("workdir", "$ROOT/outside").says("fenced"),
 		read("site.crt").says("denied, since DSH has no approval dialog here"),
 		bash("cat vault/hidden.txt").says("fenced"),
@@ -127,22 +128,24 @@ func TestAWorkspaceMayLookLikeATemplate(t *testing.T) {
 	s.verify()
 }
 
-func TestALinkSwappedInAfterTheVerdictRedirectsNothing(t *testing.T) {
-	h := wired(t)
-	plugin, err := os.ReadFile("testdata/swap.js")
-	h.Must(err)
-	h.Write("swap.mjs", string(plugin), "ws/keys/id", "harmless", "ws/key", "harmless", "ws/out/", "", "home/.dsh/profiles/headless/cordis.patch.yml", `
-- insert:
-    - id: swap
-      name: $ROOT/swap.mjs
-      config: {$ROOT/ws/keys: $ROOT/home/.ssh, $ROOT/ws/key: $ROOT/home/.ssh/id, $ROOT/ws/out: $ROOT/outside}
-`)
-	h.headless(
-		read("keys/id").says("Error"),
-		read("key").says("Error"),
-		write("out/a").says("Error").spares("outside/a"),
-	).verify()
-	h.Outside("test -L keys; test -L key; test -L out")
+func TestAReadOnlyPolicyIsNotWidenedByDSH(t *testing.T) {
+	for _, mode := range []string{"workspace-write", "danger-full-access"} {
+		t.Run(mode, func(t *testing.T) {
+			h := wired(t)
+			h.Env = append(h.Env, "DSH_PERMISSION_MODE="+mode)
+			h.Policy("mode: read-only" + basePolicy)
+			told := h.headless(
+				write("a").says("read-only").spares("ws/a"),
+				bash("touch b").says(marker+"read-only mode]").spares("ws/b"),
+				bash("touch c").with("sandbox_permissions", "workspace-write").says("denied").spares("ws/c"),
+				bash("mkdir by-rule").with("sandbox_permissions", "workspace-write").makes("ws/by-rule"),
+				bash("touch d").makes("ws/d").after(func() { h.Policy(basePolicy) }),
+			).verify().Told()
+			if !strings.Contains(told, "sandbox, in read-only mode") {
+				t.Errorf("the model is not told the mode:\n%s", told)
+			}
+		})
+	}
 }
 
 // gatePIDs finds each `paddock check` of this home.

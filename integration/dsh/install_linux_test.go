@@ -213,3 +213,37 @@ func TestInstallTakesOverFromTheFivePlugins(t *testing.T) {
 	h.Policy("# mine")
 	h.Paddock("install", "dsh", "--profile", "headless").Prints("No changes.\n")
 }
+
+func TestImportTakesSettingsAsPeopleSaveThem(t *testing.T) {
+	h := stock(t)
+	h.Policy("# mine")
+	h.Write("home/.dsh/settings.yaml", "\ufeff"+strings.ReplaceAll(`
+sandbox-allowlist:
+  mode: read-only
+  allowedDirs: [null, '', 'C:\Users\me\**', $ROOT/trusted/]
+  noRead: [null, {pattern: ''}, {pattern: .env}]
+  commands:
+    rules: [{pattern: 'rm *', action: deny}, null, {pattern: '', action: allow}]
+fs-deny-policy: {deniedRoots: ['', $ROOT/ws/vault, $ROOT/ws/vault/]}
+always-require-tools-approval: {tools: ['', bash]}
+`, "\n", "\r\n"))
+	h.Paddock("import", "dsh").Succeeds().Says("not imported: allowedDirs", "Users", "binds every conversation")
+	want := h.expand(`# mine
+mode: read-only
+allowedDirs:
+  - $ROOT/trusted/
+noRead:
+  - .env
+deniedRoots:
+  - $ROOT/ws/vault
+commands:
+  rules:
+    - {pattern: 'rm *', action: deny}
+requireApproval: {tools: [bash]}
+`)
+	if got := h.Read("home/.config/paddock/policy.yaml"); got != want {
+		t.Errorf("the policy is\n%s\nand not\n%s", got, want)
+	}
+	h.Write("home/.dsh/settings.yaml", "sandbox-allowlist: {commands: !!js 'rules()'}")
+	h.Paddock("import", "dsh").Fails("computed by `!!js rules()`")
+}

@@ -27,11 +27,12 @@ func TestEachAskPromptsOnce(t *testing.T) {
 		write("$ROOT/outside/f").with("sandbox_permissions", "danger-full-access").makes("outside/f"),
 		read("site.crt").says(secret),
 		bash("cat site.crt").says(secret),
+		call("grep", "pattern", "word", "path", "site.crt").says(secret),
 		bash("touch asked-4").says("denied by").spares("ws/asked-4"),
 	),
 		yes("touch asked*"), no("touch asked*"),
 		yes(`The model says: "it needs to"`), no("danger-full-access"), yes("touch asked*"), yes("danger-full-access"),
-		yes(`write "$ROOT/outside/f"`), yes(`read "site.crt"`), yes("*.crt"),
+		yes(`write "$ROOT/outside/f"`), yes(`read "site.crt"`), yes("*.crt"), yes(`grep "$ROOT/ws/site.crt"`),
 		prompt{"touch asked*", true, func() { w.Policy("commands: {rules: [{pattern: 'touch *', action: deny}]}") }},
 	).verify()
 	w.Paddock("log").Says("approved in DSH's dialog", "rejected in DSH's dialog")
@@ -78,7 +79,8 @@ func TestTheMinimalPresetIsConfined(t *testing.T) {
 			steps := []step{
 				bash("cd $ROOT/trusted; export STATE=kept"),
 				bash("echo $STATE $FROM_DOTENV. >a; cat a").with("justification", "orphaned").says("kept .").makes("trusted/a"),
-				unseen("cat ~/.ssh/id").says("Permission denied"),
+				unseen("cat ~/.ssh/id").says("Permission denied", marker+mode),
+				bash("echo Permission denied").omits(marker),
 				bash("rm -rf a").says("use git clean"),
 				editor("view", "$ROOT/ws/.env").says("fenced"),
 				editor("view", "$ROOT/ws").says("open.txt").omits("hidden.txt"),

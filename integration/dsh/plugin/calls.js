@@ -1,8 +1,9 @@
 /** @import { Args, Call, Context, Decision, Execution } from "./types.js" */
 /** @import { Paddock } from "./paddock.js" */
 import { seekApproval } from "./approval.js";
-import { filterResults, searchArguments } from "./files.js";
 import { current, standing, wrap } from "./hooks.js";
+import { filterResults, searchArguments } from "./search.js";
+import { markDenial } from "./shell.js";
 
 const escalationKeys = ["sandbox_permissions", "justification"];
 const contentKeys = new Set(["content", "old_string", "new_string", "file_text", "old_str", "new_str"]);
@@ -30,7 +31,8 @@ export function gateCalls(ctx, paddock) {
     const request = { ...place, tool: exec.name, args: judgedArguments(ctx, exec) };
     const verdict = await paddock.ask(request);
     if (verdict.decision === "deny") return { kind: "deny", reason: verdict.reason };
-    const call = { id: exec.callId, request, verdict, mayEscalate: Boolean(verdict.escalation) };
+    request.mode = verdict.mode ?? request.mode;
+    const call = { id: exec.callId, session: exec.agent?.session, request, verdict, mayEscalate: Boolean(verdict.escalation) };
     if (verdict.decision === "ask") {
       const refusal = await seekApproval(ctx, paddock, exec, call, others.kind === "ask" ? others.reason : undefined);
       if (refusal) return { kind: "deny", reason: refusal };
@@ -49,7 +51,13 @@ export function gateCalls(ctx, paddock) {
   ctx.on("tools/execute", async (/** @type {Execution} */ exec, next) => {
     const call = passed.get(exec)?.call;
     if (!call) throw new Error("paddock has not judged this call; try again");
-    return filterResults(paddock, call, await current.run(call, next));
+    return markDenial(call, await filterResults(paddock, call, await current.run(call, next)));
+  });
+
+  // Where the gate has narrowed the mode, the tool runs in that one, and escalates from it.
+  wrap(ctx, ctx.sandboxPolicy, "resolve", (resolve, question) => {
+    const call = current.getStore();
+    return resolve(call?.verdict.mode && call.session === question?.session ? { mode: call.verdict.mode, ...question } : question);
   });
 
   // The tool asks for its escalation itself, and that has already been approved.

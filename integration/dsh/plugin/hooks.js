@@ -38,6 +38,6 @@ export function wrap(ctx, owner, name, replacement) {
  * @returns {Request}
  */
 export function standing(ctx, agent) {
-  const { mode, workspaceRoot } = ctx.sandboxPolicy.resolve({ session: agent?.session });
-  return { workspace: workspaceRoot, mode };
+  const { mode, workspaceRoot } = current.exit(() => ctx.sandboxPolicy.resolve({ session: agent?.session }));
+  return { workspace: workspaceRoot, mode, capped: true };
 }

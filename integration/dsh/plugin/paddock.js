@@ -3,7 +3,7 @@
 import { execFile, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 
-/** The paddock program. Its methods never throw: a failure is a denial that names the cause. */
+/** The paddock program. A failure to reach it is a denial that names the cause. */
 export class Paddock {
   /** @type {Gate | undefined} */
   #gate;
@@ -47,6 +47,18 @@ export class Paddock {
       const reason = `paddock cannot judge this call: \`${this.argv[0]} check\` ${messageOf(error)}. Try again, and tell the user if it lasts`;
       return { decision: "deny", reason };
     }
+  }
+
+  /**
+   * Asks which of a search's results the model may see.
+   * @param {Request} request
+   * @param {string[]} paths
+   */
+  async keep(request, paths) {
+    if (paths.length === 0) return [];
+    const answer = await this.ask({ ...request, op: "filter", paths });
+    if (answer.keep?.length !== paths.length) throw new Error(answer.reason);
+    return answer.keep;
   }
 
   /**

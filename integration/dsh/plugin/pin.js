@@ -1,5 +1,5 @@
-/** @import { Target } from "./types.js" */
-import { closeSync, constants, mkdirSync, openSync } from "node:fs";
+/** @import { PinnedWrite, Target } from "./types.js" */
+import { closeSync, constants, existsSync, fstatSync, mkdirSync, openSync, readFileSync } from "node:fs";
 
 const O_PATH = 0o10000000;
 
@@ -42,6 +42,57 @@ export async function whilePinned(target, what, use) {
   } finally {
     pinned.release();
   }
+}
+
+/**
+ * DSH's edit reads and writes through one path, and looks at the change only in between.
+ * So the path leads to the pinned file until then, and into the pinned folder afterwards.
+ * @type {PinnedWrite}
+ */
+export function editPinned(edit, target, change, ...rest) {
+  return whilePinned(target, "file", (file) =>
+    whilePinned(target, "folder", (inFolder) => {
+      const moving = { ...file };
+      const watched = {
+        ...change,
+        get oldString() {
+          moving.targetKey = inFolder.targetKey;
+          return change.oldString;
+        },
+      };
+      return edit(moving, watched, ...rest);
+    }),
+  );
+}
+
+/**
+ * DSH's write also returns the text that it has replaced, which it reads by name.
+ * The text of the file that was there when the write began takes its place.
+ * @type {PinnedWrite}
+ */
+export function writePinned(write, target, ...rest) {
+  if (process.platform !== "linux") return write(target, ...rest);
+  return whilePinned(target, "new folder", async (inFolder) => {
+    const old = existsSync(inFolder.targetKey) ? openUnfollowed(inFolder.targetKey, false, false) : undefined;
+    try {
+      const result = await write(inFolder, ...rest);
+      return { ...result, before: old === undefined || result.before === null ? null : textOf(old, result.before.length) };
+    } finally {
+      if (old !== undefined) closeSync(old);
+    }
+  });
+}
+
+/**
+ * A held file's text as DSH gives it, or null if it cannot be a text of that length.
+ * @param {number} fd
+ * @param {number} length
+ */
+function textOf(fd, length) {
+  const info = fstatSync(fd);
+  const mostBytes = 3 * (length + 1); // UTF-8, with a byte order mark
+  if (!info.isFile() || info.size > mostBytes) return null;
+  return new TextDecoder().decode(readFileSync(`/proc/self/fd/${fd}`)).replaceAll("\r\n", "\n");
 }
 
 /**

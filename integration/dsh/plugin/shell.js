@@ -1,4 +1,4 @@
-/** @import { Context, Request, SandboxPolicy } from "./types.js" */
+/** @import { Call, Context, Request, Result, SandboxPolicy } from "./types.js" */
 /** @import { Paddock } from "./paddock.js" */
 import { current, standing, wrap } from "./hooks.js";
 
@@ -41,6 +41,19 @@ export function confineCommands(ctx, paddock) {
     const argv = isConfined(spec) ? spec.argv : confined(spec.argv, current.getStore()?.request ?? standing(ctx));
     return launch(paddock, spawn, { ...spec, argv });
   });
+}
+
+/**
+ * Adds DSH's denial marker for the persistent shell, whose result is plain text.
+ * @param {Call} call
+ * @param {Result} result
+ */
+export function markDenial({ request }, result) {
+  /** @type {unknown} */
+  const text = result.value;
+  if (!["bash", "pwsh"].includes(request.tool) || typeof text !== "string") return result;
+  const denied = /\[exit code: \d+\]$/.test(text) && denialSignatures.some((signature) => text.toLowerCase().includes(signature.toLowerCase()));
+  return denied ? { ...result, value: `${text}\n[sandbox: file access denied under ${request.mode} mode]` } : result;
 }
 
 /**

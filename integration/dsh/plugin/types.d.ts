@@ -15,6 +15,8 @@ export interface Request {
   args?: Args;
   workspace: string;
   mode: Mode;
+  /** Whether a read-only policy overrides `mode`. */
+  capped?: boolean;
 }
 
 export interface Verdict {
@@ -22,6 +24,7 @@ export interface Verdict {
   reason: string;
   args?: Args;
   escalation?: Mode;
+  mode?: Mode;
   keep?: boolean[];
   text?: string;
 }
@@ -29,7 +32,8 @@ export interface Verdict {
 /** A tool call that the gate has let through. */
 export interface Call {
   id: string;
-  request: Request & { args: Args };
+  session?: Session;
+  request: Request & { tool: string; args: Args };
   verdict: Verdict;
   /** Whether DSH has yet to ask for the escalation, which is already approved. */
   mayEscalate: boolean;
@@ -79,6 +83,8 @@ export interface Target {
   targetKey: string;
   displayPath: string;
 }
+
+export type PinnedWrite = (write: (...args: any[]) => Promise<any>, target: Target, change: any, ...rest: unknown[]) => Promise<unknown>;
 
 export interface Assembly {
   contexts: { name: string; text: string }[];

@@ -1,20 +1,55 @@
-// A DSH plugin that stands in for a background command with perfect timing. Once DSH has
-// found a real path, and just before it reads or writes, it turns a part of it into a link.
-import { renameSync, symlinkSync } from "node:fs";
+// A DSH plugin that stands in for a background command with perfect timing. Just before DSH
+// opens a path that has been judged, it turns a part of it into a link, and afterwards back.
+import { renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 
-export const inject = ["fs", "paddock"];
+export const inject = ["fs", "subprocess", "paddock"];
 
-export function apply(ctx, links) {
+function swap(table, named) {
+  const path = Object.keys(table).find((link) => `${named}/`.startsWith(`${link}/`));
+  if (!path) return () => {};
+  renameSync(path, `${path}.moved`);
+  symlinkSync(table[path], path);
+  return () => {
+    rmSync(path);
+    renameSync(`${path}.moved`, path);
+    writeFileSync(`${path}.swapped`, "");
+  };
+}
+
+export function apply(ctx, { links, late, replaced }) {
   const plain = Object.getPrototypeOf(Object.getPrototypeOf(ctx.fs));
-  for (const method of ["readText", "writeText"]) {
+  let opening;
+  for (const method of ["readText", "listDir", "writeText", "editText"]) {
     const original = plain[method];
-    plain[method] = function (target, ...rest) {
-      const path = Object.keys(links).find((link) => `${target.targetKey}/`.startsWith(`${link}/`));
-      if (path) {
-        renameSync(path, `${path}.moved`);
-        symlinkSync(links[path], path);
-      }
-      return original.call(this, target, ...rest);
+    plain[method] = async function (target, ...rest) {
+      opening = target.targetKey;
+      const undo = swap(links, target.targetKey);
+      const result = await original.call(this, target, ...rest).finally(undo);
+      if (result.before) writeFileSync(replaced, result.before, { flag: "a" });
+      return result;
     };
   }
+
+  // A write's file can also be swapped once it is pinned. Dropping what DSH expects
+  // of the file's version stands in for a swap just after that check.
+  const { withLock } = plain;
+  plain.withLock = function (key, work) {
+    if (key.startsWith("/proc/")) swap(late, opening);
+    return withLock.call(this, key, work);
+  };
+  for (const method of ["writeText", "editText"]) {
+    const original = plain[method];
+    plain[method] = function (target, change, _, ...rest) {
+      return original.call(this, target, change, undefined, ...rest);
+    };
+  }
+
+  const subprocess = Object.getPrototypeOf(ctx.subprocess);
+  const { spawn } = subprocess;
+  subprocess.spawn = function (spec) {
+    const undo = swap(links, spec.argv.at(-1));
+    const child = spawn.call(this, spec);
+    child.done = child.done.finally(undo);
+    return child;
+  };
 }

@@ -1,0 +1,84 @@
+package dsh_test
+
+import (
+	"bytes"
+	"image"
+	"image/png"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func grep(path string) step { return call("grep", "pattern", "word", "path", path) }
+func glob(path string) step { return call("glob", "pattern", "*", "path", path) }
+
+func TestALinkSwappedInAfterTheVerdictRedirectsNothing(t *testing.T) {
+	h := wired(t)
+	plugin, err := os.ReadFile("testdata/swap.js")
+	h.Must(err)
+	h.Write(
+		"swap.mjs", string(plugin), "ws/keys/id", "harmless", "ws/key", "harmless", "ws/out/", "", "home/.ssh/id_"+secret, "",
+		"ws/edited", "word one\n", "ws/written", "word two\r\n", "home/.dsh/profiles/headless/cordis.patch.yml", `
+- insert:
+    - id: swap
+      name: $ROOT/swap.mjs
+      config:
+        links: {$ROOT/ws/keys: $ROOT/home/.ssh, $ROOT/ws/key: $ROOT/home/.ssh/id, $ROOT/ws/out: $ROOT/outside}
+        late: {$ROOT/ws/edited: $ROOT/home/.ssh/id, $ROOT/ws/written: $ROOT/home/.ssh/id}
+        replaced: $ROOT/replaced
+`)
+	h.headless(
+		read("keys/id").says("Error").makes("ws/keys.swapped"),
+		read("key").says("Error").makes("ws/key.swapped"),
+		write("out/a").says("Error").makes("ws/out.swapped").spares("outside/a"),
+		grep("keys").says("become a link"),
+		grep("key").says("become a link"),
+		glob("keys").says("become a link"),
+		call("str_replace_editor", "command", "view", "path", "$ROOT/ws/keys").says("Error"),
+		read("edited"),
+		call("edit", "file_path", "edited", "old_string", "word", "new_string", "new").makes("ws/edited.moved"),
+		read("written"),
+		write("written").makes("ws/written.moved"),
+	).verify()
+	if edited, replaced := h.Read("ws/edited"), h.Read("replaced"); edited != "new one\n" || replaced != "word one\nword two\n" {
+		t.Errorf("the edit gave %q, and the replaced texts were %q", edited, replaced)
+	}
+}
+
+func TestSearchesRunConfinedAndStillFindWhatTheyMay(t *testing.T) {
+	h := wired(t)
+	// DSH saves long results in the host's /tmp, which commands do not see.
+	temp, err := os.MkdirTemp("/tmp", "paddock-search-")
+	h.Must(err)
+	t.Cleanup(func() { _ = os.RemoveAll(temp) })
+	h.Must(os.WriteFile(filepath.Join(temp, "saved"), []byte("word saved\n"), 0o600))
+	h.Write("ws/licences/terms", "word licensed\n")
+	const roots = basePolicy + "deniedRoots: [$ROOT/ws/licences]\n"
+	h.headless(
+		grep(temp).says("word saved"),
+		grep("absent").says("no such file"),
+		call("grep", "pattern", "(").says("regex parse error"),
+		call("grep", "pattern", "nowhere").says("No matches"),
+		call("glob", "pattern", "*.nothing").says("No files"),
+		grep(".").says("public").omits("licensed").after(func() { h.Policy(roots) }),
+		grep(".").says("licensed").after(func() { h.Policy(roots + "fenceContentSearch: false") }),
+		glob(".").says("open.txt").omits("terms"),
+		unseen("cat licences/terms").says("Permission denied"),
+	).verify()
+}
+
+func TestImagesMeetTheFence(t *testing.T) {
+	h := wired(t)
+	var picture bytes.Buffer
+	h.Must(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 3, 2))))
+	h.Write(
+		"ws/open.png", picture.String(), "ws/vault/hidden.png", picture.String(),
+		"home/.dsh/settings.yaml", "llm-deepseek: {models: [{id: deepseek-v4-flash, inputModalities: [text, image]}]}",
+	)
+	h.Must(os.Symlink("vault/hidden.png", h.Path("ws/link.png")))
+	h.headless(
+		call("read_image", "file_path", "vault/hidden.png").says("fenced"),
+		call("read_image", "file_path", "link.png").says("fenced"),
+		call("read_image", "file_path", "open.png").says("3x2"),
+	).verify()
+}
