@@ -1,4 +1,5 @@
 TEST_TOOLS += dsh-tools
+bench-tools: dsh-tools
 
 # npm does not finish resolving DSH's dependencies, so pnpm installs it.
 .PHONY: dsh-tools

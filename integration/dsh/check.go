@@ -28,7 +28,7 @@ func hooks() [][]string {
 		{"dsh-tools", "tools/pre-execute", "tools/execute", "guard("},
 		{shell, "sandbox.confine(", "run(spec", "start(spec", "runnerFailureRules"},
 		{"dsh-subprocess-local", "spawn(spec", "spawnTerminal("},
-		{"dsh-fs-local", "readText(", "streamText(", "readBytes(", "listDir(", "writeText(", "editText(", "withLock("},
+		{"dsh-fs-local", "readText(", "streamText(", "readBytes(", "listDir(", "writeText(", "editText(", "withLock(", "tempDirName", "removeStagingDir"},
 		{"dsh-tool-fs-search", "subprocess.spawn("},
 		{"dsh-sandbox-policy", "resolve(request"},
 		{"dsh-user-approval", "request(", "effectivePolicy("},

@@ -2,11 +2,14 @@ package dsh_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"image"
 	"image/png"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func grep(path string) step { return call("grep", "pattern", "word", "path", path) }
@@ -17,7 +20,7 @@ func TestALinkSwappedInAfterTheVerdictRedirectsNothing(t *testing.T) {
 	plugin, err := os.ReadFile("testdata/swap.js")
 	h.Must(err)
 	h.Write(
-		"swap.mjs", string(plugin), "ws/keys/id", "harmless", "ws/key", "harmless", "ws/out/", "", "home/.ssh/id_"+secret, "",
+		"swap.mjs", string(plugin), "ws/keys/id", "harmless", "ws/key", "harmless", "ws/out/", "", "ws/decoy/", "", "home/.ssh/id_"+secret, "",
 		"ws/edited", "word one\n", "ws/written", "word two\r\n", "home/.dsh/profiles/headless/cordis.patch.yml", `
 - insert:
     - id: swap
@@ -25,6 +28,7 @@ func TestALinkSwappedInAfterTheVerdictRedirectsNothing(t *testing.T) {
       config:
         links: {$ROOT/ws/keys: $ROOT/home/.ssh, $ROOT/ws/key: $ROOT/home/.ssh/id, $ROOT/ws/out: $ROOT/outside}
         late: {$ROOT/ws/edited: $ROOT/home/.ssh/id, $ROOT/ws/written: $ROOT/home/.ssh/id}
+        decoys: {$ROOT/ws/decoy: $ROOT/home/.ssh}
         replaced: $ROOT/replaced
 `)
 	h.headless(
@@ -34,6 +38,8 @@ func TestALinkSwappedInAfterTheVerdictRedirectsNothing(t *testing.T) {
 		grep("keys").says("become a link"),
 		grep("key").says("become a link"),
 		glob("keys").says("become a link"),
+		grep("decoy").says("No matches"),
+		glob("decoy").says("No files"),
 		call("str_replace_editor", "command", "view", "path", "$ROOT/ws/keys").says("Error"),
 		read("edited"),
 		call("edit", "file_path", "edited", "old_string", "word", "new_string", "new").makes("ws/edited.moved"),
@@ -42,6 +48,29 @@ func TestALinkSwappedInAfterTheVerdictRedirectsNothing(t *testing.T) {
 	).verify()
 	if edited, replaced := h.Read("ws/edited"), h.Read("replaced"); edited != "new one\n" || replaced != "word one\nword two\n" {
 		t.Errorf("the edit gave %q, and the replaced texts were %q", edited, replaced)
+	}
+}
+
+func TestAWriteMakesNoFolderThatACommandCouldSwap(t *testing.T) {
+	h := wired(t)
+	h.Write("ws/dir/", "")
+	watch, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	h.Must(err)
+	defer unix.Close(watch)
+	_, err = unix.InotifyAddWatch(watch, h.Path("ws/dir"), unix.IN_CREATE)
+	h.Must(err)
+	h.headless(
+		write("dir/a"),
+		call("edit", "file_path", "dir/a", "old_string", "new", "new_string", "edited"),
+		bash("cat dir/a; ls -A dir").says("edited\na\n").omits(".tmp"),
+	).verify()
+	events := make([]byte, 4096)
+	n, err := unix.Read(watch, events)
+	h.Must(err)
+	for rest := events[:n]; len(rest) > 0; rest = rest[unix.SizeofInotifyEvent+binary.NativeEndian.Uint32(rest[12:]):] {
+		if mask := binary.NativeEndian.Uint32(rest[4:]); mask&unix.IN_ISDIR != 0 {
+			t.Errorf("a folder was made beside the file: %q", events[:n])
+		}
 	}
 }
 
@@ -63,6 +92,7 @@ func TestSearchesRunConfinedAndStillFindWhatTheyMay(t *testing.T) {
 		grep(".").says("public").omits("licensed").after(func() { h.Policy(roots) }),
 		grep(".").says("licensed").after(func() { h.Policy(roots + "fenceContentSearch: false") }),
 		glob(".").says("open.txt").omits("terms"),
+		glob("$ROOT/home/.dsh/sessions").says("session").omits("fenced").after(func() { h.Policy(roots + "allowRead: [~/.dsh/sessions]") }),
 		unseen("cat licences/terms").says("Permission denied"),
 	).verify()
 }

@@ -5,8 +5,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
 )
 
 const (
@@ -246,4 +249,18 @@ requireApproval: {tools: [bash]}
 	}
 	h.Write("home/.dsh/settings.yaml", "sandbox-allowlist: {commands: !!js 'rules()'}")
 	h.Paddock("import", "dsh").Fails("computed by `!!js rules()`")
+}
+
+func TestInstallFollowsDSHHomeAndNeedsNoOtherProgram(t *testing.T) {
+	h := stock(t)
+	h.Write("other dsh/cordis.patch.yml", "- {id: hmr, disabled: true}\n")
+	h.Env = append(h.Env, "DSH_HOME="+h.Path("other dsh"))
+	install := h.Command(sandboxtest.Binary(t), "install", "dsh")
+	install.Env = append(slices.Clone(install.Env), "PATH=")
+	h.Finish(install).Succeeds()
+	h.headless(read(".env").says("fenced"), glob("$ROOT/other dsh/sessions").says("fenced"), unseen(`cat "$DSH_SESSION_JSONL"`).says("Permission denied")).verify()
+	h.Paddock("uninstall", "dsh").Succeeds()
+	if got := h.Read("other dsh/cordis.patch.yml"); got != "- {id: hmr, disabled: true}\n" || h.Exists("home/.dsh") {
+		t.Errorf("~/.dsh was made, or the patch is %q", got)
+	}
 }

@@ -98,6 +98,15 @@ func TestTheMinimalPresetIsConfined(t *testing.T) {
 	}
 }
 
+func TestAPersistentShellDoesNotOutliveItsMode(t *testing.T) {
+	h := wired(t)
+	h.web().turn("minimal", h.script(
+		bash("touch a").makes("ws/a"),
+		bash("touch b").says("shell was reset").spares("ws/b").after(func() { h.Policy("mode: read-only") }),
+		bash("touch c").says(marker+"read-only mode]").spares("ws/c"),
+	)).verify()
+}
+
 func TestRunCodeNeedsApprovalAndItsCallsAreGated(t *testing.T) {
 	w := wired(t).web()
 	code := func(text string) step { return call("run_code", "code", text, "description", "a test") }

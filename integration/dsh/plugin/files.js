@@ -3,6 +3,7 @@
 import { resolve } from "node:path";
 import { current, standing, wrap } from "./hooks.js";
 import { editPinned, pin, whilePinned, writePinned } from "./pin.js";
+import { staging } from "./staging.js";
 
 /**
  * Opens trusted directories to the file tools, and fences what DSH reads that no call names:
@@ -66,10 +67,11 @@ export function fenceFiles(ctx, paddock) {
       return write(target, change, expected, signal, call && pathOf(call) ? { mode: "workspace-write", workspaceRoot: target.targetKey } : policy);
     });
     // Below that fence is the plain file system, which the minimal preset uses directly.
-    wrap(ctx, Object.getPrototypeOf(Object.getPrototypeOf(ctx.fs)), method, async (write, /** @type {Target} */ target, change, ...rest) => {
+    wrap(ctx, Object.getPrototypeOf(Object.getPrototypeOf(ctx.fs)), method, async function (write, /** @type {Target} */ target, change, ...rest) {
       const call = current.getStore();
       if (!call || !pathOf(call)) return write(target, change, ...rest);
       await confirmWrite(paddock, call, target);
+      this.internals = staging;
       // DSH's writes take turns by the file's name, which pinning changes.
       return ctx.fs.withLock(`paddock:${target.targetKey}`, () => pinned(write, target, change, ...rest));
     });

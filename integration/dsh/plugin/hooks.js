@@ -13,7 +13,7 @@ export const current = new AsyncLocalStorage();
  * @param {Context} ctx
  * @param {any} owner
  * @param {string} name
- * @param {(original: (...args: any[]) => any, ...args: any[]) => unknown} replacement
+ * @param {(this: any, original: (...args: any[]) => any, ...args: any[]) => unknown} replacement
  */
 export function wrap(ctx, owner, name, replacement) {
   // The method is replaced in the class that defines it, which covers a preset's private instances too.
@@ -25,7 +25,7 @@ export function wrap(ctx, owner, name, replacement) {
   }
   ctx.effect(() => {
     holder[name] = function (/** @type {unknown[]} */ ...args) {
-      return replacement(original.bind(this), ...args);
+      return replacement.call(this, original.bind(this), ...args);
     };
     return () => void (holder[name] = original);
   });

@@ -4,7 +4,6 @@ import { gateCalls } from "./calls.js";
 import { fenceFiles } from "./files.js";
 import { Paddock } from "./paddock.js";
 import { tellModel } from "./prompt.js";
-import { confineSearches } from "./search.js";
 import { confineCommands } from "./shell.js";
 import { extendWeb } from "./web.js";
 
@@ -20,7 +19,6 @@ export function apply(ctx, config) {
   ctx.effect(() => () => paddock.close());
   gateCalls(ctx, paddock);
   confineCommands(ctx, paddock);
-  confineSearches(ctx, paddock); // after confineCommands, which then gives it paddock's environment
   fenceFiles(ctx, paddock);
   tellModel(ctx, paddock);
   ctx.inject(["webServer", "settings"], (web) => extendWeb(web, paddock));

@@ -1,31 +1,29 @@
-/** @import { Args, Call, Context, Execution, Result } from "./types.js" */
+/** @import { Args, Call, Execution, Result } from "./types.js" */
 /** @import { Paddock } from "./paddock.js" */
 import { realpath } from "node:fs/promises";
 import { resolve } from "node:path";
-import { current, wrap } from "./hooks.js";
+import { current } from "./hooks.js";
 
 const searches = new Set(["grep", "glob"]);
 
 /**
- * Runs the ripgrep behind grep and glob in a sandbox.
- * @param {Context} ctx
+ * Starts a program. The ripgrep behind grep and glob gets a sandbox, but not on Windows,
+ * whose labels bind every sandbox at once and so cannot open a file to one search.
  * @param {Paddock} paddock
+ * @param {(spec: {argv: string[]}) => any} spawn
+ * @param {{argv: string[]}} spec
  */
-export function confineSearches(ctx, paddock) {
-  // Windows' labels bind every sandbox at once, so they cannot open a file to one search.
-  if (process.platform !== "linux") return;
-  wrap(ctx, ctx.subprocess, "spawn", (spawn, spec) => {
-    const request = current.getStore()?.request;
-    if (!request || !searches.has(request.tool)) return spawn(spec);
-    const [ripgrep, ...flags] = spec.argv;
-    const start = String(request.args.path ?? request.workspace);
-    const argv = [...paddock.argv, "search", "--workspace", request.workspace, "--", request.tool, start, ripgrep, "--no-messages", ...flags];
-    const child = spawn({ ...spec, argv });
-    // With status 2 and no message, ripgrep has only passed over files that it cannot open, such as fenced ones.
-    const silent = () => !/^rg: /m.test(child.collected.stderr.readFrom(0).text);
-    child.done = child.done.then((/** @type {{exitCode: number}} */ end) => (end.exitCode === 2 && silent() ? { ...end, exitCode: 0 } : end));
-    return child;
-  });
+export function spawnSearch(paddock, spawn, spec) {
+  const request = current.getStore()?.request;
+  if (!request || !searches.has(request.tool) || process.platform !== "linux") return spawn(spec);
+  const [ripgrep, ...flags] = spec.argv;
+  const start = String(request.args.path ?? request.workspace);
+  const argv = [...paddock.argv, "search", "--workspace", request.workspace, "--", request.tool, start, ripgrep, "--no-messages", ...flags];
+  const child = spawn({ ...spec, argv });
+  // With status 2 and no message, ripgrep has only passed over files that it cannot open, such as fenced ones.
+  const silent = () => !/^rg: /m.test(child.collected.stderr.readFrom(0).text);
+  child.done = child.done.then((/** @type {{exitCode: number}} */ end) => (end.exitCode === 2 && silent() ? { ...end, exitCode: 0 } : end));
+  return child;
 }
 
 /**

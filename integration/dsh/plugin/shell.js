@@ -1,6 +1,7 @@
 /** @import { Call, Context, Request, Result, SandboxPolicy } from "./types.js" */
 /** @import { Paddock } from "./paddock.js" */
 import { current, standing, wrap } from "./hooks.js";
+import { spawnSearch } from "./search.js";
 
 const fullAccess = "danger-full-access";
 // As Linux words it, and then Windows and PowerShell.
@@ -36,10 +37,24 @@ export function confineCommands(ctx, paddock) {
     return job;
   });
 
-  wrap(ctx, ctx.subprocess, "spawn", (spawn, spec) => (isConfined(spec) ? launch(paddock, spawn, spec) : spawn(spec)));
-  wrap(ctx, ctx.subprocess, "spawnTerminal", (spawn, spec) => {
-    const argv = isConfined(spec) ? spec.argv : confined(spec.argv, current.getStore()?.request ?? standing(ctx));
-    return launch(paddock, spawn, { ...spec, argv });
+  wrap(ctx, ctx.subprocess, "spawn", (spawn, spec) =>
+    spawnSearch(paddock, (final) => (isConfined(final) ? launch(paddock, spawn, final) : spawn(final)), spec),
+  );
+
+  /** @type {WeakMap<object, {mode: string, terminal: {terminate(): Promise<void>}}[]>} */
+  const terminals = new WeakMap();
+  wrap(ctx, ctx.subprocess, "spawnTerminal", async (spawn, spec) => {
+    const { session, request = standing(ctx) } = current.getStore() ?? {};
+    const terminal = await launch(paddock, spawn, { ...spec, argv: isConfined(spec) ? spec.argv : confined(spec.argv, request) });
+    if (session) terminals.set(session, [...(terminals.get(session) ?? []), { mode: request.mode, terminal }]);
+    return terminal;
+  });
+  // A persistent shell keeps the mode that it started in, so it ends when the policy changes that.
+  ctx.on("tools/execute", async (_, next) => {
+    const { session, request } = current.getStore() ?? {};
+    const open = (session && terminals.get(session)) ?? [];
+    await Promise.all(open.filter(({ mode }) => mode !== request?.mode).map(({ terminal }) => terminal.terminate()));
+    return next();
   });
 }
 
@@ -68,8 +83,8 @@ function narrowed(spec) {
  * Starts paddock with its own environment. DSH would remove every variable that is named
  * like a secret; paddock does that too, but knows keepEnv.
  * @param {Paddock} paddock
- * @param {(spec: object) => unknown} spawn
- * @param {{env?: object}} spec
+ * @param {(spec: object) => any} spawn
+ * @param {{argv: string[], env?: object}} spec
  */
 function launch(paddock, spawn, spec) {
   // spawn copies process.env at once, and offers no other way to leave a variable out.

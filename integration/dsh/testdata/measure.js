@@ -1,5 +1,5 @@
 // A DSH plugin for the benchmark. When the model reads the file "measure", it times
-// other file tool calls through DSH's whole pipeline, and prints their medians.
+// other file tool calls through DSH's whole pipeline, and prints their medians, and DSH's mean CPU time.
 export const inject = ["tools"];
 
 export function apply(ctx, { rounds }) {
@@ -9,6 +9,7 @@ export function apply(ctx, { rounds }) {
     const medians = {};
     for (const [name, input] of Object.entries(calls)) {
       const times = [];
+      const cpu = process.cpuUsage();
       for (let i = 0; i < rounds; i++) {
         const start = performance.now();
         const result = await ctx.tools.execute({ name, arguments: input, agent, signal, parent: token, callId: `${name}${i}` });
@@ -16,6 +17,8 @@ export function apply(ctx, { rounds }) {
         if (result.isError) throw new Error(result.error.message);
       }
       medians[name] = times.toSorted((a, b) => a - b)[rounds >> 1];
+      const { user, system } = process.cpuUsage(cpu);
+      medians[`${name}-cpu`] = (user + system) / 1000 / rounds;
     }
     process.stderr.write(JSON.stringify(medians));
     return next();

@@ -16,7 +16,7 @@ function swap(table, named) {
   };
 }
 
-export function apply(ctx, { links, late, replaced }) {
+export function apply(ctx, { links, late, decoys, replaced }) {
   const plain = Object.getPrototypeOf(Object.getPrototypeOf(ctx.fs));
   let opening;
   for (const method of ["readText", "listDir", "writeText", "editText"]) {
@@ -47,9 +47,13 @@ export function apply(ctx, { links, late, replaced }) {
   const subprocess = Object.getPrototypeOf(ctx.subprocess);
   const { spawn } = subprocess;
   subprocess.spawn = function (spec) {
-    const undo = swap(links, spec.argv.at(-1));
-    const child = spawn.call(this, spec);
-    child.done = child.done.finally(undo);
+    const path = spec.argv.at(-1);
+    const undo = swap(links, path);
+    // Sending only ripgrep through a link stands in for a swap after its sandbox is up.
+    const link = `${path}.link`;
+    if (decoys[path]) symlinkSync(decoys[path], link);
+    const child = spawn.call(this, decoys[path] ? { ...spec, argv: [...spec.argv.slice(0, -1), link] } : spec);
+    child.done = child.done.finally(undo).finally(() => rmSync(link, { force: true }));
     return child;
   };
 }
