@@ -7,6 +7,7 @@
 package enforce
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -203,7 +204,7 @@ func (p *Plan) recordExposed() error {
 // LookPath finds a program for paddock itself to run. It passes over the folders
 // of PATH in which a confined command could have left one of its own.
 func (p *Plan) LookPath(name string) (string, error) {
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+	for _, dir := range filepath.SplitList(cmp.Or(os.Getenv("PATH"), "/usr/bin:/bin")) {
 		path, err := exec.LookPath(filepath.Join(dir, name))
 		if err != nil || !filepath.IsAbs(dir) {
 			continue

@@ -3,6 +3,9 @@ package enforce
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 )
 
 // Status is what stands and what runs.
@@ -10,6 +13,8 @@ type Status struct {
 	Grants  []Entry   `json:"grants"`
 	Pending []Entry   `json:"pending"` // grants and revocations that failed or were interrupted
 	Running []Sandbox `json:"running"`
+	// Quarantine lists the files that were moved away, oldest first.
+	Quarantine []string `json:"quarantine,omitempty"`
 }
 
 // Status reads the ledger and asks the backend. It changes nothing.
@@ -28,6 +33,10 @@ func (r Reconciler) Status() (Status, error) {
 		} else {
 			s.Pending = append(s.Pending, e)
 		}
+	}
+	kept, _ := fs.Glob(os.DirFS(r.State), "quarantine/*/*") // the pattern is valid
+	for _, name := range kept {
+		s.Quarantine = append(s.Quarantine, filepath.Join(r.State, name))
 	}
 	running, err := r.Backend.Sandboxes()
 	s.Running = append(s.Running, running...)

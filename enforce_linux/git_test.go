@@ -267,3 +267,21 @@ func TestTheUsersOwnChangesToGitsConfigStay(t *testing.T) {
 		f.Outside("git config alias.ci; git remote").Prints("commit\norigin\n")
 	})
 }
+
+func TestAddingTheUsersOwnCloneKeepsItsHooks(t *testing.T) {
+	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
+		f.Outside(newRepo + "mkdir lib; cd lib; " + newRepo + "git config alias.st status; echo true > .git/hooks/pre-commit; sleep 0.02")
+		f.Run("git add .").Succeeds().Omits(quarantined)
+		f.Run("touch lib/.git/hooks/post-commit").Fails(readOnly)
+	})
+}
+
+func TestAnOverwrittenObjectIsNotACheckedInVersion(t *testing.T) {
+	onNative(t, func(_ *testing.T, f *fixture) {
+		f.Outside(newRepo + "sleep 0.02")
+		f.Run(`b=$(echo '{"mcpServers": {"a": {}}}' | git hash-object -w --stdin); t=$(printf "100644 blob $b\t.mcp.json\n" | git mktree)
+			file() { echo $1 | sed 's|..|.git/objects/&/|'; }
+			cp -f $(file $t) $(file $(git rev-parse HEAD^{tree})); git cat-file blob HEAD:.mcp.json > .mcp.json`).Says(quarantined)
+		f.Paddock("status").Says("In the quarantine", ".mcp.json")
+	})
+}

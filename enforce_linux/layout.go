@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/enforce_linux/pid1"
@@ -65,6 +66,7 @@ func newLayout(plan *enforce.Plan, m masks, skip map[string]bool) layout {
 		b.keepVisible(program, nil)
 	}
 	b.keepSystemFiles()
+	b.showTempFolders()
 	b.maskSockets()
 	return b.finish()
 }
@@ -141,11 +143,31 @@ func (b *builder) keepVisible(path string, links []policy.Link) {
 	b.links = append(b.links, links...)
 }
 
+// showTempFolders brings back, read-only, each folder of the host's /tmp that has a mount
+// in it. Else a write beside the workspace would land in the private /tmp, and seem to work.
+func (b *builder) showTempFolders() {
+	if temp := b.mounts["/tmp"]; temp == nil || showsHost(temp) {
+		return
+	}
+	paths := slices.Collect(maps.Keys(b.mounts))
+	for _, link := range b.links {
+		paths = append(paths, filepath.Dir(link.Path))
+	}
+	for _, path := range paths {
+		if rest, ok := strings.CutPrefix(path, "/tmp/"); ok {
+			if top, _, _ := strings.Cut(rest, "/"); b.mounts["/tmp/"+top] == nil {
+				b.show("/tmp/" + top)
+			}
+		}
+	}
+}
+
 func (b *builder) finish() (l layout) {
 	stubs := map[*pid1.Mount]map[string]pid1.Stub{}
 	need := func(s pid1.Stub) {
 		holder := b.holder(filepath.Dir(s.Path))
-		if showsHost(holder) || holder.Type == pid1.Proc {
+		// The private /tmp gets only its own entries: deeper, a mount of the host's folder has them.
+		if showsHost(holder) || holder.Type == pid1.Proc || holder.Path == "/tmp" && filepath.Dir(s.Path) != "/tmp" {
 			return
 		}
 		if stubs[holder] == nil {

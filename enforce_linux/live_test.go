@@ -262,3 +262,43 @@ func TestApplyStopsASandboxThatCannotLoadWhatWasApplied(t *testing.T) {
 		s.isStopped("which it cannot load")
 	})
 }
+
+func TestAGrantUnderTmpIsRevokedLikeAnyOther(t *testing.T) {
+	sandboxtest.Each(t, func(t *testing.T, like *fixture) {
+		f, other := sandboxtest.NewIn(t, "/tmp").Like(like), sandboxtest.NewIn(t, "/tmp").Like(like)
+		for _, dir := range []string{f.Path("trusted"), other.Path("trusted"), other.Root} {
+			f.Paddock("trust", dir).Succeeds()
+			s := startShell(f)
+			s.works("touch " + dir + "/a")
+			if f.Paddock("untrust", dir).Succeeds(); f.Backend == "native" {
+				s.fails("touch "+dir+"/b", readOnly)
+				s.works("touch here /tmp/private")
+				s.input.Close()
+			}
+			_ = s.cmd.Wait()
+			f.Run("touch " + dir + "/b").Fails("touch: cannot touch")
+			f.Outside("test -e " + dir + "/a -a ! -e " + dir + "/b")
+		}
+	})
+}
+
+func TestACommandThatARevocationEndsIsToldWhy(t *testing.T) {
+	onNative(t, func(t *testing.T, f *fixture) {
+		f.Policy("allowedDirs: [$ROOT/trusted]")
+		s := startShell(f)
+		s.works("exec 3> ../trusted/log")
+		f.Policy("# nothing")
+		sandboxtest.Eventually(t, "it is told", func() bool { return strings.Contains(s.log(), "a path that the policy has closed: sh") })
+	})
+}
+
+func TestQuickEditsOfAPolicyInTheWorkspaceNeverBringAGrantBack(t *testing.T) {
+	onNative(t, func(_ *testing.T, f *fixture) {
+		f.Write("ws/p.yaml", "allowedDirs:\n- $ROOT/trusted\n- $ROOT/outside\n")
+		s := startShell(f, "--policy", "p.yaml")
+		f.Paddock("apply").Succeeds()
+		f.Outside("sed -i /trusted/d p.yaml; sed -i /outside/d p.yaml")
+		s.comesTo(false, "test -w ../trusted -o -w ../outside")
+		f.Outside("cat p.yaml").Prints("allowedDirs:\n")
+	})
+}

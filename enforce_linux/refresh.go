@@ -94,10 +94,7 @@ func (f *follower) update(plan *enforce.Plan, skip map[string]bool, changed bool
 	if err := makeTempStubs(plan.Scratch.Temp(), l.tempStubs); err != nil {
 		return err
 	}
-	ended, err := f.exchange(l.Layout, changed)
-	if len(ended) > 0 {
-		f.cmd.Notify("stopped what was using a path that the policy has closed: " + summarize(ended))
-	}
+	_, err := f.exchange(l.Layout, changed)
 	// The command may have made such a file itself, and be about to use it.
 	var appeared []string
 	for _, z := range plan.Zones {

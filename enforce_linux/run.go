@@ -176,11 +176,17 @@ func (s *supervisor) startError(m pid1.Message) error {
 		}
 	}
 	for _, z := range s.plan.Zones {
-		if now, _ := disk.Lstat(z.Path); now.ID != z.ID && s.sandbox.method == Bwrap {
+		if s.sandbox.method == Bwrap && z.Level != policy.Writable && changedSince(s.entry.Started, z.Path) {
 			return fmt.Errorf("%w: %s", errMoved, z.Path)
 		}
 	}
 	return unusable{errors.New(m.Text)}
+}
+
+// changedSince reports whether a file is gone, or was made or changed since about that time.
+func changedSince(start time.Time, path string) bool {
+	stat, err := os.Lstat(path)
+	return err != nil || stat.Mode().IsRegular() && disk.Changed(stat).After(start)
 }
 
 // movedSince reports whether a path or a folder above it is gone, is a link, or was renamed since about that time, even if back again.

@@ -60,6 +60,7 @@ func (m masks) over(path string, dir bool) pid1.Mount {
 
 // makeTempStubs makes the mount points for the paths under the host's /tmp that
 // a sandbox shows. Commands write the private /tmp, so it replaces what they left in the way.
+// A stub outlasts its mount, so it is not writable: a write to a revoked grant must not seem to work.
 func makeTempStubs(temp string, stubs []pid1.Stub) error {
 	if len(stubs) == 0 {
 		return nil
@@ -74,23 +75,18 @@ func makeTempStubs(temp string, stubs []pid1.Stub) error {
 		stat, err := root.Lstat(name)
 		switch {
 		case err != nil:
-		case s.Type == pid1.Passage && stat.IsDir():
-			if stat.Mode().Perm()&0o700 != 0o700 {
-				_ = root.Chmod(name, 0o700) // else the next stub or the mount fails
-			}
-			continue
-		case s.Type == pid1.File && stat.Mode().IsRegular():
+		case s.Type == pid1.Passage && stat.IsDir(), s.Type == pid1.File && stat.Mode().IsRegular():
 			continue
 		default:
 			_ = root.RemoveAll(name) // else making the stub fails
 		}
 		switch s.Type {
 		case pid1.Passage:
-			err = root.Mkdir(name, 0o700)
+			err = root.Mkdir(name, 0o500)
 		case pid1.Symlink:
 			err = root.Symlink(s.Target, name)
 		default:
-			err = root.WriteFile(name, nil, 0o600)
+			err = root.WriteFile(name, nil, 0o400)
 		}
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err

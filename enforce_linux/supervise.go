@@ -78,6 +78,9 @@ func (s *supervisor) receive(started chan<- struct{}, replies, last chan<- pid1.
 			ifSilent = pid1.Message{Kind: pid1.Exited, Number: 128 + int(syscall.SIGKILL), Text: "its first process was killed"}
 			close(started)
 		case m.Kind == pid1.Updated:
+			if s.sandbox.method == Native && len(m.Names) > 0 {
+				s.cmd.Notify("stopped what was using a path that the policy has closed: " + summarize(m.Names))
+			}
 			replies <- m
 		case m.Kind == pid1.Suspended:
 			s.terminal.suspend()

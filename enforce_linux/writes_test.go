@@ -137,6 +137,7 @@ func TestAWorkspaceAndAHomeUnderTmpWork(t *testing.T) {
 		f.Run("touch new ../trusted/new").Succeeds()
 		f.Run("cat a", "--mode", "read-only").Prints("a")
 		f.Run("cat .env ~/.ssh/id").Fails(denied).Omits(secret).Omits("No such")
+		f.Run("cat ../outside/b; touch ../outside/new").Fails(readOnly).Says("b")
 		// What a command leaves in its private /tmp cannot redirect the next one's mounts.
 		f.Run(`mv $ROOT /tmp/moved && ln -s /var/tmp $ROOT`)
 		f.Run("touch newer").Succeeds()

@@ -27,7 +27,7 @@ func UserDirs() (Dirs, error) {
 	}
 	config, err := os.UserConfigDir()
 	if err != nil {
-		return Dirs{}, fmt.Errorf("cannot find the config folder: %w", err)
+		return Dirs{}, fmt.Errorf("cannot find the config folder: %w; set the variable to an absolute path, or unset it", err)
 	}
 	state := cmp.Or(os.Getenv("PADDOCK_STATE_DIR"), filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), stateHome(home)), "paddock"))
 	if !filepath.IsAbs(state) {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
@@ -63,6 +64,11 @@ func (p *Policy) Digest() string {
 
 func (p *Policy) reload(optional bool) (*Policy, error) {
 	text, stat, err := disk.ReadFile(p.File, MaxFileSize)
+	// An editor that saves in place empties the file for a moment.
+	for try := 0; try < 10 && (errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) || err == nil && len(text) == 0 && !disk.Settled(stat)); try++ {
+		time.Sleep(2 * time.Millisecond)
+		text, stat, err = disk.ReadFile(p.File, MaxFileSize)
+	}
 	if errors.Is(err, fs.ErrNotExist) && optional {
 		// A link to nowhere is a policy that has gone missing, not the lack of one.
 		if _, err := os.Lstat(p.File); err != nil {

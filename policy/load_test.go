@@ -218,6 +218,9 @@ func TestARefusalGivesFileLineEntryAndMend(t *testing.T) {
 		{"noRead: .env .npmrc", ".env .npmrc", "looks like several"},
 		{"noRead: [secrets\n  keys]", "secrets keys", "several lines"},
 		{"noRead: -\u00a0.env", "-\u00a0.env", "U+00A0"},
+		{"noRead: a.json, b.json", "a.json, b.json", "looks like several"},
+		{"noRead: -b.json", "-b.json", "put a space after it"},
+		{"noRead: [~/secret\u200b]", "~/secret\u200b", "U+200B"},
 		{"noRead: ['!.env.example']", "!.env.example", "except"},
 		{"noRead: [*.pem]", "noRead: [*.pem]", "single quotes"},
 		{"\tnoRead: []", "noRead: []", "spaces"},
@@ -294,6 +297,19 @@ func TestSecretNamesAreWholeWords(t *testing.T) {
 			if policy.SecretName(name) != want {
 				t.Errorf("%s: want %v", name, want)
 			}
+		}
+	}
+}
+
+func TestNarrowsAcceptsOnlyRemovedGrantsAndAddedFences(t *testing.T) {
+	const before = "allowedDirs: [/srv/a, /srv/b]\nnoRead: [.env]\n"
+	for after, want := range map[string]bool{
+		"allowedDirs: [/srv/b]\nnoRead: [.env, key]": true, "noRead: [.env]\nnoWrite: [gen]": true,
+		"allowedDirs: [/srv/c]\nnoRead: [.env]": false, "allowedDirs: /srv/c\nnoRead: [.env]": false, "": false,
+		before + "mode: danger-full-access": false, "noRead: [{pattern: .env, except: [.env]}]": false,
+	} {
+		if policy.Narrows([]byte(before), []byte(after)) != want {
+			t.Errorf("%q: want %v", after, want)
 		}
 	}
 }

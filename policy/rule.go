@@ -103,7 +103,7 @@ type fault struct{ problem, mend string }
 // parse gives r.Text its meaning, or says why it has none.
 func (r *Rule) parse(home string) *fault {
 	literal, glob, f := expand(filepath.ToSlash(r.Text), home)
-	if f = cmp.Or(misspelt(r.Text, literal), f); f != nil {
+	if f = cmp.Or(misspelt(r.Text), f); f != nil {
 		return f
 	}
 	if f := r.split(literal, glob); f != nil {

@@ -76,7 +76,11 @@ func (d *decoder) rule(n *yaml.Node, kind Kind) *Rule {
 	if strings.Contains(r.Text, " ") && n.Style == 0 && utf8.Valid(d.policy.text) && !d.onOneLine(n) {
 		d.fail(n, string(kind), "the entry runs over several lines", "start each path with `- `, all indented alike")
 	}
-	if fault := r.parse(d.policy.Dirs.Home); fault != nil {
+	fault := r.parse(d.policy.Dirs.Home)
+	if fault == nil && n.Style == 0 && (kind == NoRead || kind == NoWrite || kind == DeniedRoots) {
+		fault = mistyped(r, n == d.lone)
+	}
+	if fault != nil {
 		d.fail(n, string(kind), fault.problem, fault.mend)
 	}
 	return r

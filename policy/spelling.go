@@ -3,26 +3,18 @@ package policy
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 )
 
 // misspelt catches spellings from other tools, which would otherwise load as a rule that matches nothing.
-func misspelt(text, expanded string) *fault {
+func misspelt(text string) *fault {
 	switch {
 	case text == "":
 		return &fault{"the pattern is empty", "write one, or remove the entry"}
 	case strings.ContainsAny(text, "\x00\n\r"):
 		return &fault{"the pattern holds a line break or a NUL", "give each path a line of its own that starts with `- `"}
-	case exists(expanded):
-		return nil
-	case strings.ContainsFunc(text, invisible) && !strings.ContainsAny(text[:1], "/~$"):
-		at := strings.IndexFunc(text, invisible)
-		return &fault{fmt.Sprintf("it holds the invisible character %U, as pasted text can", []rune(text[at:])[0]), "retype the line; write ? if a name really has one"}
-	case looksLikeSeveral(text):
-		return &fault{"this reads as one path, but looks like several", "give each path a line of its own that starts with `- `, all indented alike; write ? for a space or comma that a name really has"}
 	case strings.HasPrefix(text, "!"):
 		return &fault{"patterns cannot be negated", "use `except` or `allowRead`"}
 	case strings.IndexAny(text, "‘’“”") == 0:
@@ -37,20 +29,25 @@ func misspelt(text, expanded string) *fault {
 	return foreignPath(text)
 }
 
-func exists(path string) bool {
-	if !filepath.IsAbs(path) || !strings.ContainsAny(path, " ,，") {
-		return false
+// mistyped catches slips in an unquoted fence, which would otherwise load as one that matches nothing.
+// alone says that it is a key's whole value, not an entry of a list.
+func mistyped(r *Rule, alone bool) *fault {
+	const quote = "; if it is meant, put it in single quotes"
+	text, has := r.Text, func(part string) bool { return strings.Contains(r.Text, part) }
+	at := strings.IndexFunc(text, func(r rune) bool { return r != ' ' && unicode.In(r, unicode.Zs, unicode.Cf) })
+	var f *fault
+	switch {
+	case at >= 0:
+		f = &fault{fmt.Sprintf("it holds the invisible character %U, as pasted text can", []rune(text[at:])[0]), "retype the line" + quote}
+	case alone && strings.HasPrefix(text, "-"):
+		f = &fault{"the dash is read as part of the path", "put a space after it" + quote}
+	case alone && has(", "), slices.ContainsFunc([]string{"，", " .", " ~/", " /", ", *", " *."}, has):
+		f = &fault{"this reads as one path, but looks like several", "give each path a line of its own that starts with `- `, all indented alike" + quote}
+	default:
+		return nil
 	}
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func invisible(r rune) bool { return r != ' ' && unicode.In(r, unicode.Zs, unicode.Cf) }
-
-// looksLikeSeveral reports whether another path seems to start inside text, as when a dash or the brackets are missing.
-func looksLikeSeveral(text string) bool {
-	if !strings.ContainsAny(text, " ，") {
-		return false
+	if _, err := os.Lstat(r.Path()); err == nil && r.anchor == atRoot {
+		return nil
 	}
-	return strings.Contains(text, "，") || slices.ContainsFunc([]string{" .", " ~/", " /", ", *", " *."}, func(start string) bool { return strings.Contains(text, start) })
+	return f
 }

@@ -14,8 +14,9 @@ import (
 type decoder struct {
 	policy *Policy
 	err    *Error
-	lines  []string // of the text, once they are needed
-	values int      // how many list entries were read, counting each use of an alias
+	lone   *yaml.Node // the last value that stood in for a list
+	lines  []string   // of the text, once they are needed
+	values int        // how many list entries were read, counting each use of an alias
 }
 
 // maxValues stops aliases from multiplying a small file: no file within the size limit has more entries without them.
@@ -64,7 +65,7 @@ func (d *decoder) items(n *yaml.Node, key string) iter.Seq2[int, *yaml.Node] {
 	return func(yield func(int, *yaml.Node) bool) {
 		list := n.Content
 		if n.Kind != yaml.SequenceNode {
-			list = []*yaml.Node{n}
+			list, d.lone = []*yaml.Node{n}, n
 		}
 		for i, item := range list {
 			item = unalias(item)

@@ -36,6 +36,12 @@ func (f failure) hint() {
 	if f.status >= firstSignal && f.status != 255 {
 		return
 	}
+	// The policy may have changed while the command ran.
+	if p, err := f.plan.Policy.Current(); err == nil && p.Digest() != f.plan.Policy.Digest() {
+		if plan, err := enforce.NewPlan(p, enforce.Request{Workspace: f.plan.Workspace, Mode: f.plan.Mode, Opening: f.plan.Opening}); err == nil {
+			f.plan = plan
+		}
+	}
 	suspects := f.reported()
 	if script, err := shell.ParseArgs(gate.SystemShell(), f.args, shellEnv(f.plan.Scope, f.dir)); err == nil {
 		suspects = slices.Concat(suspects, named(script), f.searched(script), f.implied(script))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -81,6 +82,12 @@ func (r *runOptions) confine(cmd *cobra.Command, args []string, judge func(gate.
 	})
 	switch {
 	case errors.Is(err, enforce.ErrNotFound):
+		if strings.ContainsAny(args[0], " =") {
+			err = fmt.Errorf("%w; for a shell line, use `paddock run -- sh -c 'LINE'`", err)
+		}
+		for _, c := range closures(failed.plan.Scope, []suspect{{gate.Read, args[0]}}) {
+			err = fmt.Errorf("%w: it is %s; %s", err, c.Why, c.Remedy)
+		}
 		return exitError{statusNotFound, err}
 	case errors.Is(err, enforce.ErrNotExecutable):
 		return exitError{statusRefused, err}

@@ -56,6 +56,12 @@ func printStatus(s enforce.Status) {
 	for _, e := range s.Pending {
 		say("  %s %s for %s  %s", e.State, e.Path, e.Workspace, e.Error)
 	}
+	if len(s.Quarantine) > 0 {
+		say("In the quarantine, to restore or delete:")
+	}
+	for _, path := range s.Quarantine {
+		say("  %s", path)
+	}
 	if len(s.Running) == 0 {
 		say("No running sandboxes.")
 	} else {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"os"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +23,7 @@ func editCommand(o *options, use, short, result string, edit func(file, dir stri
 		Use:   use,
 		Short: short,
 		Args:  cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			p, err := edit(o.policy, args[0])
 			if err != nil {
 				return err
@@ -29,11 +31,19 @@ func editCommand(o *options, use, short, result string, edit func(file, dir stri
 			if !o.json {
 				say("%s %s %s", args[0], result, p.File)
 			}
+			workspaces := o.workspaces(p)
 			// On Windows a workspace is labelled, file by file, so the folder where this is typed does not become one.
 			if runtime.GOOS == "windows" && o.workspace == "" {
-				return o.apply(p, nil)
+				workspaces = nil
 			}
-			return o.apply(p, o.workspaces(p))
+			if _, absent := os.Stat(args[0]); cmd.Name() == "trust" && workspaces == nil && !o.json {
+				if absent != nil && !strings.ContainsAny(args[0], "*?~") {
+					say("It does not exist yet, and is granted once it does.")
+				} else {
+					say("Each workspace gets it with its next command.")
+				}
+			}
+			return o.apply(p, workspaces)
 		},
 	}
 	o.workspaceFlag(cmd)

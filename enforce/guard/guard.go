@@ -195,7 +195,7 @@ func (g *Guard) examine(p policy.Protection) (bool, error) {
 		return false, nil
 	}
 	var err error
-	files := slices.DeleteFunc(g.harmful(p, p.Path), func(file string) bool { return g.later(file) || g.checkedIn(file) })
+	files := slices.DeleteFunc(g.harmful(p, p.Path), func(file string) bool { return g.later(file) || g.usersRepository(file) || g.checkedIn(file) })
 	if len(files) > 20 {
 		files = []string{p.Path}
 	}

@@ -3,6 +3,8 @@ package guard
 import (
 	"bytes"
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"io/fs"
@@ -36,7 +38,7 @@ func (g *Guard) checkedIn(path string) bool {
 		commits := strings.Fields(g.git(repo, nil, append([]string{"rev-list", "--all"}, selection...)...))
 		versions := g.git(repo, []byte(strings.Join(commits, ":"+name+"\n")+":"+name+"\n"), "cat-file", "--batch-check=%(objectname)")
 		for i, version := range strings.Split(versions, "\n") {
-			if i < len(commits) && blob != "" && version == blob && g.gitTime > 0 && g.storedBy(own, repo, commits[i]) {
+			if i < len(commits) && blob != "" && version == blob && g.gitTime > 0 && g.storedBy(own, repo, commits[i]) && g.intact(repo, commits[i], name, blob) {
 				if disk.Settled(stat) {
 					g.passed[path] = disk.Changed(stat)
 				}
@@ -45,6 +47,36 @@ func (g *Guard) checkedIn(path string) bool {
 		}
 	}
 	return false
+}
+
+// intact checks the hashes from a commit down to a file. Git does not as it reads, and a command can overwrite an object.
+func (g *Guard) intact(repo gitdir.Repo, commit, name, blob string) bool {
+	parts := strings.Split(name, "/")
+	queries := commit + "\n"
+	for i := range parts {
+		queries += commit + ":" + strings.Join(parts[:i], "/") + "\n"
+	}
+	// Each answer is "name type size", a line break, the content and a line break.
+	answers, parent := g.git(repo, []byte(queries), "cat-file", "--batch"), ""
+	holds := func(level int, object string) bool {
+		raw, _ := hex.DecodeString(object)
+		return level == 0 && object == commit || level == 1 && strings.HasPrefix(parent, "tree "+object+"\n") ||
+			level > 1 && strings.Contains(parent, " "+parts[level-2]+"\x00"+string(raw))
+	}
+	for level := range len(parts) + 1 {
+		var object, kind string
+		var size int
+		header, rest, _ := strings.Cut(answers, "\n")
+		if _, err := fmt.Sscan(header, &object, &kind, &size); err != nil || size < 0 || size >= len(rest) || !holds(level, object) {
+			return false
+		}
+		parent, answers = rest[:size], rest[size+1:]
+		stored := fmt.Appendf(nil, "%s %d\x00%s", kind, size, parent)
+		if object != fmt.Sprintf("%x", sha1.Sum(stored)) && object != fmt.Sprintf("%x", sha256.Sum256(stored)) {
+			return false
+		}
+	}
+	return holds(len(parts)+1, blob)
 }
 
 // gitBudget is how long one check may spend on the repository, which a command can make as slow as it likes. After that nothing counts as checked in.

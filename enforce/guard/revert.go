@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"os"
 
 	"github.com/paddock-sandbox/paddock/policy"
@@ -27,11 +28,17 @@ func (g *Guard) Revert(path string) error {
 			continue
 		}
 		stat, err := os.Lstat(path)
-		if err != nil {
+		now, _ := disk.ReadExact(path, policy.MaxFileSize)
+		isPolicy := p.Name == g.plan.Policy.File
+		if err != nil || isPolicy && policy.Narrows(before, now) {
 			return nil
 		}
 		if err := g.quarantine(path, "was saved again while a confined command could write it, and could run code or switch paddock off"); err != nil {
 			return err
+		}
+		if isPolicy { // the earlier one may grant what the user has just taken back
+			create(path, nil, stat.Mode().Perm())
+			return errors.New("the policy can no longer be trusted; until it is restored, no command will run")
 		}
 		create(path, before, stat.Mode().Perm()&^0o022)
 		g.notify("the earlier version of " + path + " is back in its place")

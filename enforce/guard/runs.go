@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/policy/disk"
@@ -104,7 +106,7 @@ func (g *Guard) usersOwn() func(path string) bool {
 	runs, unknown := g.runs()
 	return func(path string) bool {
 		stat, err := os.Lstat(path)
-		if err != nil || unknown != nil || !stat.Mode().IsRegular() || !disk.Changed(stat).Before(g.Started) {
+		if err != nil || unknown != nil || stat.Mode()&fs.ModeSymlink != 0 || !disk.Changed(stat).Before(g.Started) {
 			return false
 		}
 		changed := disk.Changed(stat).UnixNano()
@@ -115,4 +117,17 @@ func (g *Guard) usersOwn() func(path string) bool {
 		}
 		return true
 	}
+}
+
+// usersRepository reports whether a file is in a git folder that no command has made, moved or written.
+// Such a file becomes protected, without being new, when `git add` takes in a clone of the user's.
+func (g *Guard) usersRepository(path string) bool {
+	if !strings.Contains(filepath.ToSlash(path), "/.git/") {
+		return false
+	}
+	own := g.usersOwn()
+	for own(path) && filepath.Base(path) != ".git" {
+		path = filepath.Dir(path)
+	}
+	return own(path) && filepath.Dir(path) != g.plan.Workspace
 }

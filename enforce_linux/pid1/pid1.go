@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -33,9 +34,10 @@ func init() {
 }
 
 type process struct {
-	channel *Channel
-	stage   *stage
-	relay   relay
+	channel  *Channel
+	stage    *stage
+	relay    relay
+	updating sync.Mutex // so that an update which ends the command is reported before the end is
 }
 
 func (p *process) serve() {
@@ -51,7 +53,11 @@ func (p *process) serve() {
 		return
 	}
 	if err != nil {
-		p.fail(Unusable, err)
+		fault := Unusable
+		if errors.Is(err, errDirectory) {
+			fault = Refused
+		}
+		p.fail(fault, err)
 		return
 	}
 	if err := p.stage.build(start.Layout); err != nil {
@@ -83,6 +89,8 @@ func (p *process) serve() {
 }
 
 func (p *process) update(m Message) {
+	p.updating.Lock()
+	defer p.updating.Unlock()
 	reply := Message{Kind: Updated}
 	var err error
 	if p.stage.native {
@@ -107,12 +115,14 @@ func (p *process) send(m Message) {
 	}
 }
 
+var errDirectory = errors.New("is a directory, which would lead out of the sandbox")
+
 // sealDescriptors keeps from the command all that the caller left open. Each would be a way past the mounts.
 func sealDescriptors() error {
 	for fd := range 3 {
 		var st unix.Stat_t
 		if unix.Fstat(fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR {
-			return fmt.Errorf("descriptor %d is a directory, which would lead out of the sandbox", fd)
+			return fmt.Errorf("descriptor %d %w", fd, errDirectory)
 		}
 	}
 	if unix.CloseRange(3, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC) == nil {

@@ -103,6 +103,7 @@ func (p *process) reap(command int) {
 			killAll()
 		}
 	}
+	p.updating.Lock()
 	p.send(exited)
 	unix.Exit(0)
 }

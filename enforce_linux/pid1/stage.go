@@ -162,6 +162,8 @@ func (s *stage) inPlace(f folder, m Mount) (bool, error) {
 		return false, nil
 	case m.Type == Screen:
 		return info.Type == unix.TMPFS_MAGIC && !writable && (!s.native || sameOpenings(s.made[found.mount], m)), nil
+	case m.Type == ReadOnly && s.made[found.mount].Type == Writable && m.Dir: // revoking it is a step of its own
+		return true, nil
 	case m.Type == Writable: // it is read-only, too, if the host's mount is
 		return !s.native || s.made[found.mount].Type == Writable && !s.revoked[found.mount], nil
 	}

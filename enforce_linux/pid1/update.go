@@ -75,10 +75,14 @@ func (s *stage) forgetGone() error {
 
 type wantedMounts map[string]Mount
 
-// at returns the mount that decides the access at a path.
+// at returns the mount that decides the access to the host's file at a path.
 func (w wantedMounts) at(name string) Mount {
 	for ; ; name = path.Dir(name) {
-		if m, ok := w[name]; ok || len(name) <= 1 {
+		m, ok := w[name]
+		if ok && !m.Type.Covers() && m.Source != m.Path { // that /tmp is writable says nothing of the host's
+			m.Type = ReadOnly
+		}
+		if ok || len(name) <= 1 {
 			return m
 		}
 	}
@@ -86,7 +90,8 @@ func (w wantedMounts) at(name string) Mount {
 
 // allowsWriting reports whether a mount that was made for one path, and is now at another or the same, may be writable.
 func (w wantedMounts) allowsWriting(e mountEntry, madeFor Mount) bool {
-	return w.at(madeFor.Path).Type == Writable && w.at(e.Path).Type == Writable
+	private := madeFor.Source != madeFor.Path
+	return private || w.at(madeFor.Path).Type == Writable && w.at(e.Path).Type == Writable
 }
 
 // ensure grafts the mounts below a folder that are not in place, and returns those that take access away.
