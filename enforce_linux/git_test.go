@@ -167,7 +167,7 @@ func TestOnlyAVersionThatTheUserCheckedInStays(t *testing.T) {
 		f.Run("true")
 		f.Outside(newRepo + `git switch -qc tools; echo '{"mcpServers": {"a": {}}}' > .mcp.json; git add .; git commit -qm tools; git switch -q main; sleep 0.02`)
 		f.Run("git switch -q tools && test -e .mcp.json").Succeeds().Omits("paddock:")
-		f.Outside("git switch -q main; git gc -q; sleep 0.02")
+		f.Outside("git switch -q main; git gc -q; git config core.autocrlf true; sleep 0.02")
 		f.Run("git switch -q tools").Omits("paddock:")
 
 		// Once it is there it is protected, and git cannot finish a switch.
@@ -182,10 +182,11 @@ func TestOnlyAVersionThatTheUserCheckedInStays(t *testing.T) {
 func TestAHardLinkDoesNotOpenAProtectedFile(t *testing.T) {
 	sandboxtest.Each(t, func(_ *testing.T, f *fixture) {
 		f.Write("ws/opencode.json", "{}", "ws/schema.sql", "")
-		f.Outside("ln opencode.json old; ln schema.sql older")
-		f.Policy("noWrite: ['*.sql']")
-		f.Run("echo >> old").Fails(readOnly)
-		f.Run("echo >> older").Fails(readOnly)
+		f.Outside("git init -q; mkdir gen; touch gen/a .git/hooks/pre-commit; ln opencode.json 1; ln schema.sql 2; ln gen/a 3; ln .git/hooks/pre-commit 4")
+		f.Policy("noWrite: ['*.sql', gen]")
+		for _, name := range "1234" {
+			f.Run("echo >> " + string(name)).Fails(readOnly)
+		}
 		f.Run("echo {} > later; ln later .mcp.json").Says(quarantined)
 	})
 }

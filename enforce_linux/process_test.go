@@ -163,7 +163,8 @@ func TestJobControlWorks(t *testing.T) {
 		s.after("fg\n", "-- sh")
 		f.Write("ws/go", "") // it then suspends itself, as an editor does
 		sandboxtest.Eventually(f.T, "the job has stopped again", func() bool { return strings.Count(s.shown(), "Stopped") == 2 })
-		s.after("fg\n", "step3")
+		s.after("fg; echo ended$?\n", "step3")
+		s.after("", "ended0")
 	})
 }
 

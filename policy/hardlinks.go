@@ -2,6 +2,7 @@ package policy
 
 import (
 	"io/fs"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/policy/disk"
 )
@@ -53,25 +54,40 @@ func (w *scan) fenceHardLinks() {
 	}
 }
 
-// lockHardLinks locks the other names of the files that are protected or under noWrite by their own name.
+// lockHardLinks does the same for the files that are protected or under noWrite.
 func (w *scan) lockHardLinks() {
-	locked := map[disk.ID]*Rule{}
-	note := func(path string, r *Rule) {
-		if info, _ := w.lstat(path); info.Mode.IsRegular() && info.Links > 1 {
-			locked[info.ID] = r
+	begins, done := w.locked, map[string]bool{}
+	for _, p := range w.protections {
+		if p.Exists {
+			c := w.cursorAt(p.Path)
+			c.Dir = w.seen[p.Path].info.Mode.IsDir()
+			begins = append(begins, c)
 		}
 	}
-	for _, c := range w.locked {
-		note(c.Path, c.Lock)
+	locked := map[disk.ID]*Rule{}
+	var folders []cursor
+	for _, c := range begins {
+		switch info, _ := w.lstat(c.Path); {
+		case done[c.Path] || c.Lock == nil:
+		case c.Dir && c.Grant != nil:
+			folders = append(folders, c)
+		case info.Mode.IsRegular() && info.Links > 1:
+			locked[info.ID] = c.Lock
+		}
+		done[c.Path] = true
 	}
-	otherName := &Rule{Kind: Protected, Text: "a hard link to a protected file"}
-	for _, p := range w.protections {
-		note(p.Path, otherName)
+	if !w.fewAndUnlinked(folders) {
+		w.files(folders, func(dir *cursor, file disk.Entry) bool {
+			if !strings.HasSuffix(file.Name, ".sample") || dir.Lock.Kind != Protected { // git never runs its samples
+				locked[file.ID] = dir.Lock
+			}
+			return true
+		})
 	}
 	found := map[string]*Rule{}
 	if len(locked) > 0 {
 		w.files(w.outermost(), func(dir *cursor, file disk.Entry) bool {
-			if r := locked[file.ID]; r != nil {
+			if r := locked[file.ID]; r != nil && dir.Lock == nil {
 				found[join(dir.Path, file.Name)] = r
 			}
 			return true

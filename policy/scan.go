@@ -68,7 +68,7 @@ type scan struct {
 	found   []string       // paths at which a wildcard changed the access
 	linked  []cursor       // links that a wildcard fenced or locked
 	secret  []cursor       // where fences begin
-	locked  []cursor       // files at which locks begin
+	locked  []cursor       // where locks begin, in the workspace and the grants
 	blocked []string       // folders that could not be searched
 	matched map[*Rule]bool // grants that matched a directory
 
@@ -143,7 +143,7 @@ func (w *scan) visit(parent *cursor, name string, mode fs.FileMode) error {
 		w.linked = append(w.linked, c)
 	case begins && c.Fences[0].Kind != State:
 		w.secret = append(w.secret, c)
-	case mode.IsRegular() && c.Lock != nil && parent.Lock == nil:
+	case c.Lock != nil && parent.Lock == nil && c.Grant != nil:
 		w.locked = append(w.locked, c)
 	}
 	switch {

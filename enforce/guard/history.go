@@ -32,13 +32,13 @@ func (g *Guard) checkedIn(path string) bool {
 	}
 	name, _ := filepath.Rel(repo.Root, path)
 	name = filepath.ToSlash(name)
-	blob, own := g.blobOf(repo, path), g.usersOwn()
+	blobs, own := g.blobsOf(repo, path), g.usersOwn()
 	// HEAD alone would not do: a checkout moves it only after it has written the files. The tips are quick, and mostly enough.
 	for _, selection := range [][]string{{"--no-walk"}, {"--full-history", "--", name}} {
 		commits := strings.Fields(g.git(repo, nil, append([]string{"rev-list", "--all"}, selection...)...))
 		versions := g.git(repo, []byte(strings.Join(commits, ":"+name+"\n")+":"+name+"\n"), "cat-file", "--batch-check=%(objectname)")
 		for i, version := range strings.Split(versions, "\n") {
-			if i < len(commits) && blob != "" && version == blob && g.gitTime > 0 && g.storedBy(own, repo, commits[i]) && g.intact(repo, commits[i], name, blob) {
+			if i < len(commits) && slices.Contains(blobs, version) && g.gitTime > 0 && g.storedBy(own, repo, commits[i]) && g.intact(repo, commits[i], name, version) {
 				if disk.Settled(stat) {
 					g.passed[path] = disk.Changed(stat)
 				}
@@ -96,16 +96,19 @@ func (g *Guard) git(repo gitdir.Repo, input []byte, args ...string) string {
 	return out
 }
 
-// blobOf returns the name that git gives the content of a file or a link, or "".
-func (g *Guard) blobOf(repo gitdir.Repo, path string) string {
+// blobsOf returns the names under which git could have stored a file or a link: as it is, and before a checkout changed its line ends.
+func (g *Guard) blobsOf(repo gitdir.Repo, path string) (blobs []string) {
 	content, err := disk.ReadExact(path, maxVetted)
 	if target, notLink := os.Readlink(path); notLink == nil {
 		content, err = []byte(target), nil
 	}
 	if err != nil {
-		return ""
+		return nil
 	}
-	return strings.TrimSpace(g.git(repo, content, "hash-object", "--no-filters", "--stdin"))
+	for _, form := range slices.CompactFunc([][]byte{content, bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))}, bytes.Equal) {
+		blobs = append(blobs, strings.Fields(g.git(repo, form, "hash-object", "--no-filters", "--stdin"))...)
+	}
+	return blobs
 }
 
 // storedBy reports whether an object is in a file that passes the test: its own, or the index of a pack.
@@ -136,7 +139,7 @@ func (g *Guard) NoteStale() {
 			names = append(names, name)
 		}
 	}
-	if !ok || len(names) == 0 {
+	if !ok || len(names) == 0 || g.Started.IsZero() {
 		return
 	}
 	if stat, err := os.Lstat(filepath.Join(repo.Dir, "logs", "HEAD")); err != nil || disk.Changed(stat).Before(g.Started) {
@@ -150,7 +153,7 @@ func (g *Guard) NoteStale() {
 		if len(fields) != 5 {
 			continue
 		}
-		if blob := g.blobOf(repo, path); blob == fields[3] || blob == "" && fields[4] == "D" {
+		if blobs := g.blobsOf(repo, path); slices.Contains(blobs, fields[3]) || blobs == nil && fields[4] == "D" {
 			continue
 		}
 		mend := "git restore --source HEAD --staged --worktree -- "

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
@@ -25,6 +26,9 @@ const (
 
 // Begin notes that the command is about to start. Without it, no file counts as checked in.
 func (g *Guard) Begin() error {
+	if g.plan.Mode == policy.ReadOnly {
+		return nil
+	}
 	f, stat, err := g.openRuns()
 	if err != nil {
 		return err
@@ -44,6 +48,9 @@ func (g *Guard) Begin() error {
 
 // End notes that the command's whole tree has ended.
 func (g *Guard) End() error {
+	if g.Started.IsZero() {
+		return nil
+	}
 	end := time.Now()
 	if !g.Until.IsZero() {
 		end = g.Until

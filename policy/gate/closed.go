@@ -49,7 +49,7 @@ func Closed(s *policy.Scope, topic Topic, path string) (Closure, bool) {
 
 func hiddenByTemp(s *policy.Scope, path string) bool {
 	_, err := os.Lstat(filepath.Join(s.Scratch.Temp(), path[len("/tmp"):]))
-	return err != nil
+	return err != nil && !showsThrough(s, path)
 }
 
 func unfence(p *policy.Policy, rule *policy.Rule, path string) string {
