@@ -146,22 +146,27 @@ func scan(scope *policy.Scope, r Request, index *disk.Index) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Scope: scope, Tree: tree, request: r, index: index}
+	p := &Plan{Scope: scope, Tree: tree, Grants: grantsAmong(tree.Roots, scope), request: r, index: index}
 	if tree.Level(scope.Workspace) == policy.Fenced {
 		access, _ := scope.ReadAccess(scope.Workspace)
 		return nil, fmt.Errorf("the workspace %s is fenced by %s; use another folder, or change the rule", scope.Workspace, scope.Fence(access, policy.ByCommand))
 	}
-	// Grants stand between commands, so one read-only command does not take them away.
-	if scope.Mode != policy.ReadOnly || scope.Policy.Mode != policy.ReadOnly {
-		for _, root := range tree.Roots {
-			if root.Rule.Kind == policy.AllowedDirs && !root.Nested {
-				p.Grants = append(p.Grants, root)
-			}
-		}
-	}
 	p.Sockets = scope.Expand(slices.Concat(scope.Policy.Sockets, scope.Opening.Sockets))
 	p.Devices = scope.Expand(scope.Policy.Devices)
 	return p, nil
+}
+
+func grantsAmong(roots []policy.Root, scope *policy.Scope) (grants []policy.Root) {
+	// Grants stand between commands, so one read-only command does not take them away.
+	if scope.Mode == policy.ReadOnly && scope.Policy.Mode == policy.ReadOnly {
+		return nil
+	}
+	for _, root := range roots {
+		if root.Rule.Kind == policy.AllowedDirs && !root.Nested {
+			grants = append(grants, root)
+		}
+	}
+	return grants
 }
 
 // publish writes what must be on the disk before a command runs under the plan.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,6 +106,26 @@ func TestApplyCoversListedAndRememberedWorkspacesOfItsOwnPolicyOnly(t *testing.T
 	all, err := a.RevokeAll()
 	if a.must(err); a.short(all) != "-agents/1:a -other:a -ws:a" {
 		t.Errorf("revoked %q", a.short(all))
+	}
+}
+
+func TestFollowGrantsWhatApplyWould(t *testing.T) {
+	a := newAccount(t, "a/1/out", "a/2/deep/out", "a/secret/out", "b/in", "ws/sub/out", "ws/.git/hooks", "home/.ssh")
+	entries := []string{
+		"allowedDirs: ['$ROOT/a/*/out', $ROOT/b/in, $ROOT/b, $ROOT/none, $ROOT/ws/.git/hooks, '~/.ssh']\n",
+		"allowedDirs: [$ROOT/**/out, {path: $ROOT/b, workspaces: [$ROOT/a]}]\n",
+		"allowedDirs: [$ROOT/a/1, $ROOT/a/1/out]\nmode: read-only\n",
+	}
+	fences := []string{"", "noRead: [secret]", "noRead: [out]", "noRead: [$ROOT/**/secret]", "noWrite: ['$ROOT/a/?', b]", "noWrite: [$ROOT/ws]", "noRead: [$ROOT/ws]"}
+	for _, entry := range entries {
+		for _, fence := range fences {
+			p := a.policy("policy.yaml", "workspaces: [$ROOT/ws]\n"+entry+fence)
+			got, err := a.Follow(p)
+			want, wantErr := a.Apply(p)
+			if !want.Empty() || !slices.Equal(got.Notices, want.Notices) || (err == nil) != (wantErr == nil) {
+				t.Errorf("%s%s: got %v, %v; then Apply gave %v, %v", entry, fence, got, err, want, wantErr)
+			}
+		}
 	}
 }
 

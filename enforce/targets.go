@@ -16,8 +16,26 @@ type target struct {
 	plan      *Plan // nil to revoke everything and forget the workspace
 }
 
+type planner func(*policy.Policy, Request) (*Plan, error)
+
+// outline is a planner whose plans have only their grants and notices. They serve the ledger, and can confine nothing.
+func outline(p *policy.Policy, r Request) (*Plan, error) {
+	scope, err := p.Scope(r.Workspace, r.Mode, r.Opening)
+	if err != nil {
+		return nil, err
+	}
+	roots, notices, err := scope.Outline()
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(roots, func(root policy.Root) bool { return root.Path == scope.Workspace }) {
+		return NewPlan(p, r) // a rule closes the workspace, and the whole plan tells whether it can be used
+	}
+	return &Plan{Scope: scope, Tree: &policy.Tree{Roots: roots, Notices: notices}, Grants: grantsAmong(roots, scope)}, nil
+}
+
 // targets plans every workspace of a policy. The error reports those that cannot be planned; the others are valid all the same.
-func (l *Ledger) targets(p *policy.Policy, named []string) ([]target, error) {
+func (l *Ledger) targets(p *policy.Policy, named []string, newPlan planner) ([]target, error) {
 	listed, err := p.Provisioned()
 	if err != nil {
 		return nil, err
@@ -31,7 +49,7 @@ func (l *Ledger) targets(p *policy.Policy, named []string) ([]target, error) {
 		}
 	}
 	for _, dir := range slices.Concat(named, listed) {
-		if plan, err := NewPlan(p, Request{Workspace: dir}); err != nil {
+		if plan, err := newPlan(p, Request{Workspace: dir}); err != nil {
 			failures = append(failures, err)
 		} else if !plan.Broad {
 			add(target{plan.Workspace, plan})
@@ -41,7 +59,7 @@ func (l *Ledger) targets(p *policy.Policy, named []string) ([]target, error) {
 		if l.Workspaces[dir] != storable(p.File) || done[dir] {
 			continue
 		}
-		plan, err := NewPlan(p, Request{Workspace: dir})
+		plan, err := newPlan(p, Request{Workspace: dir})
 		if err != nil && !errors.Is(err, policy.ErrNoWorkspace) && !errors.Is(err, policy.ErrBroad) {
 			failures = append(failures, fmt.Errorf("%s loses its grants: %w", dir, err))
 		}

@@ -17,8 +17,8 @@ type node struct {
 	deep  *node // where a ** leads
 	loops bool  // this node is a **: it matches any name and stays
 	marks []mark
-	// restricts is set if a pattern that fences or locks passes through here.
-	restricts bool
+	// restricts is set if a pattern that fences or locks passes through here, and grants if one that grants does.
+	restricts, grants bool
 }
 
 // edge is a segment with a wildcard.

@@ -54,6 +54,18 @@ func (s *Scope) Scan(index *disk.Index) (*Tree, error) {
 	return w.tree, nil
 }
 
+// Outline returns the roots that [Scope.Scan] would find, and its notices about
+// rules. It looks only where a grant can match, so the roots' content costs nothing.
+func (s *Scope) Outline() (roots []Root, notices []string, err error) {
+	w := &scan{Scope: s, index: new(disk.Index), tree: new(Tree), matched: map[*Rule]bool{}, rootsOnly: true}
+	s.protect(s.Workspace)
+	if err := errors.Join(w.search(s.start(false)), s.err); err != nil {
+		return nil, nil, err
+	}
+	w.report()
+	return w.tree.Roots, w.tree.Notices, nil
+}
+
 // Concerns says how a new entry in one of a tree's folders could change the tree:
 // by its name, or, if it is a folder, by what is or will be below it.
 func (s *Scope) Concerns(folder, name string) (byName, below bool) {
@@ -63,6 +75,8 @@ func (s *Scope) Concerns(folder, name string) (byName, below bool) {
 
 type scan struct {
 	*Scope
+	rootsOnly bool
+
 	index   *disk.Index
 	tree    *Tree
 	found   []string       // paths at which a wildcard changed the access
@@ -79,6 +93,9 @@ type scan struct {
 // search visits the entries of c's folder at or below which a rule can match.
 func (w *scan) search(c cursor) error {
 	nodes := slices.Concat(c.at, c.names)
+	if w.rootsOnly {
+		nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.grants })
+	}
 	if !slices.ContainsFunc(nodes, (*node).open) {
 		return w.searchNamed(c, nodes)
 	}

@@ -250,7 +250,7 @@ func (s *Scope) mark(p place, m mark) {
 	}
 	m.exact = len(p.rest) == 0
 	descend := func(next segment) {
-		n.restricts = n.restricts || m.effect.restricts()
+		n.restricts, n.grants = n.restricts || m.effect.restricts(), n.grants || m.effect == grants
 		n = n.child(next)
 	}
 	for _, name := range splitPath(p.dir) {

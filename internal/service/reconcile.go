@@ -46,7 +46,7 @@ func (s *service) apply() state {
 	p, err := s.load(last)
 	if now.invalid = err; err == nil {
 		var changes enforce.Changes
-		changes, now.failed = s.Reconciler.Apply(p)
+		changes, now.failed = s.Reconciler.Follow(p)
 		now.good, now.notices = p, changes.Notices
 		if !changes.Empty() || last.good == nil || last.invalid != nil || last.good.Digest() != p.Digest() {
 			s.Log.Info("reconciled", "revision", p.Digest()[:12], "grant", len(changes.Grant), "revoke", len(changes.Revoke),
