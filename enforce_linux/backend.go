@@ -44,9 +44,11 @@ const patience = 10 * time.Second
 
 // Settle has each running sandbox follow its policy. One that does not answer is ended if its policy has changed.
 func (b Backend) Settle() error {
+	var loads sync.Map // by file, since many sandboxes share one
 	return b.each(func(e *running.Entry) error {
 		request, changed := running.Follow, e.Damaged
-		if p, err := loadAsApplied(e.Policy); err == nil && !e.Damaged {
+		load, _ := loads.LoadOrStore(e.Policy, sync.OnceValues(func() (*policy.Policy, error) { return loadAsApplied(e.Policy) }))
+		if p, err := load.(func() (*policy.Policy, error))(); err == nil && !e.Damaged {
 			request, changed = running.Obey, p.Digest() != e.Digest
 		}
 		err := running.ErrSilent
