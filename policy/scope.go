@@ -155,6 +155,8 @@ func (s *Scope) addFences() {
 	s.narrow(literal(State, "", p.Dirs.State), fences)
 	if filepath.Separator == '\\' { // elsewhere the state holds it
 		s.narrow(literal(State, "", filepath.Dir(string(s.Scratch))), fences)
+	} else if usual := filepath.Join(stateHome(p.Dirs.Home), "paddock"); usual != p.Dirs.State {
+		s.narrow(literal(State, "", usual), fences) // a service may keep its secret there
 	}
 	s.markPath(string(s.Scratch), mark{effect: shelters, rule: &Rule{Kind: State}})
 	for _, dir := range []string{s.Scratch.Temp(), s.Scratch.Cache()} {

@@ -3,6 +3,7 @@ package service_test
 import (
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -102,6 +103,25 @@ func TestAConfinedCommandCannotAnswerOrEdit(t *testing.T) {
 	}
 	s.Paddock("approvals", "reject", id).Succeeds()
 	finish().Exits(126)
+}
+
+func TestASandboxOfAnotherStateFolderCannotReachTheService(t *testing.T) {
+	for _, state := range []string{"home/.local/state/paddock", "custom"} {
+		t.Run(state, func(t *testing.T) {
+			f := newHome(t, asking)
+			f.Env = append(f.Env, "PADDOCK_STATE_DIR="+f.Path(state))
+			s := serve(f)
+			id, finish := s.ask("touch", "x")
+			for _, args := range [][]string{{"ui"}, {"approvals"}, {"approvals", "approve", id}} {
+				cmd := s.Command("paddock", append([]string{"run", "--checked", "--mode", "danger-full-access", "--",
+					"env", "PADDOCK_STATE_DIR=" + f.Path(state), "paddock"}, args...)...)
+				cmd.Env = append(slices.Clip(f.Env), "PADDOCK_STATE_DIR="+f.Path("other"))
+				s.Finish(cmd).Fails("out of reach").Omits(s.secret)
+			}
+			s.Paddock("approvals", "reject", id).Succeeds()
+			finish().Exits(126)
+		})
+	}
 }
 
 func TestOpeningThePageKeepsTheSecretOffTheCommandLine(t *testing.T) {

@@ -3,7 +3,8 @@
 //
 // It speaks over a socket in the state folder, which no sandbox can open or
 // replace. So a confined command can neither answer an ask nor pose as the
-// service, whatever it does on loopback.
+// service, whatever it does on loopback. On Linux, a caller in another PID
+// namespace can only ask.
 package control
 
 import (

@@ -65,7 +65,7 @@ func (s *Server) Serve(ctx context.Context, link string) {
 	defer handlers.Wait()
 	defer context.AfterFunc(ctx, func() { s.listener.Close() })()
 	for {
-		switch conn, err := s.listener.Accept(); {
+		switch conn, err := s.listener.AcceptUnix(); {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil:
@@ -76,8 +76,9 @@ func (s *Server) Serve(ctx context.Context, link string) {
 	}
 }
 
-func (s *Server) handle(ctx context.Context, conn net.Conn, link string) {
+func (s *Server) handle(ctx context.Context, conn *net.UnixConn, link string) {
 	defer conn.Close()
+	stranger := vetPeer(conn) // at once, before its ID can pass to another process
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now().Add(time.Second)) })
@@ -96,6 +97,8 @@ func (s *Server) handle(ctx context.Context, conn net.Conn, link string) {
 			cancel()
 		}()
 		answer.Outcome = s.Queue.wait(ctx, *req.Ask, min(req.Wait, Patience))
+	case stranger != nil:
+		err = stranger
 	case req.Answer != nil:
 		err = s.Queue.Answer(*req.Answer, req.Approve, "with `paddock approvals`")
 	case req.Link:
