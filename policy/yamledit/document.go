@@ -122,9 +122,13 @@ func (d *document) set(node *yaml.Node) {
 // rewrite replaces a key's value with some text on the key's line, and some lines below.
 func (d *document) rewrite(name, value *yaml.Node, beside string, below []string) {
 	first, end := name.Line-1, d.end(value, name.Column-1)
-	line := d.lines[first]
-	head := line[:offset(line, name)] + name.Value + ":" + beside + trailing(line)
-	d.lines = slices.Replace(d.lines, first, end, slices.Concat([]string{head}, comments(d.lines[first+1:end], name.Column+1), below)...)
+	d.lines = slices.Replace(d.lines, first, end, slices.Concat([]string{d.head(name, beside)}, comments(d.lines[first+1:end], name.Column+1), below)...)
+}
+
+// head returns a key's line, with some text in the place of its value.
+func (d *document) head(name *yaml.Node, beside string) string {
+	line := d.lines[name.Line-1]
+	return line[:offset(line, name)] + name.Value + ":" + beside + trailing(line)
 }
 
 // end returns the index of the line after a value, whose key or dash has the given indentation.

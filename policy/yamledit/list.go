@@ -14,15 +14,25 @@ func (d *document) simplifyList() error {
 	if isBlank(list) || isBlock(list, yaml.SequenceNode) || d.bracketed(list) {
 		return nil
 	}
+	items, indent := itemsOf(list), name.Column+1
 	var lines []string
-	for _, item := range itemsOf(list) {
-		lines = append(lines, spaces(name.Column+1)+"- "+inline(item))
+	taken := name.Line // the comments up to this line have their place
+	for _, item := range items {
+		line := spaces(indent) + "- " + inline(item)
+		if item.Line > taken { // not so on the key's line, or behind an alias
+			lines = append(lines, comments(d.lines[taken:item.Line-1], indent)...)
+			line += trailing(d.lines[item.Line-1])
+			taken = item.Line
+		}
+		lines = append(lines, line)
 	}
-	d.rewrite(name, list, "", lines)
+	end := d.end(list, name.Column-1)
+	lines = append(lines, comments(d.lines[min(taken, end):end], indent)...)
+	d.lines = slices.Replace(d.lines, name.Line-1, end, append([]string{d.head(name, "")}, lines...)...)
 	if err := d.reload(); err != nil {
 		return err
 	}
-	if list = d.value(); list == nil || len(itemsOf(list)) != len(lines) {
+	if list = d.value(); list == nil || len(itemsOf(list)) != len(items) {
 		return errors.New("the list is not as it was written")
 	}
 	return nil
