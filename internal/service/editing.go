@@ -24,12 +24,12 @@ type edits struct {
 	Edits    []draft.Edit `json:"edits"`
 }
 
-// to applies the edits, unless the policy is not the one that they were made for.
-func (e edits) to(p *policy.Policy) (*policy.Policy, error) {
+// edited applies the edits, unless the policy is not the one that they were made for.
+func (s *service) edited(p *policy.Policy, e edits) (*policy.Policy, error) {
 	if len(e.Edits) > 0 && e.Revision != p.Digest() {
 		return nil, policy.ErrConflict
 	}
-	next, err := draft.Apply(p, e.Edits)
+	next, err := s.drafts.Apply(p, e.Edits)
 	// The line is one of a text that nobody has seen.
 	if refused, ok := errors.AsType[*policy.Error](err); ok {
 		return nil, fmt.Errorf("%s; %s", refused.Problem, refused.Mend)
@@ -45,7 +45,7 @@ func (s *service) drafted(e edits) (p, next *policy.Policy, err error) {
 	} else if p = cmp.Or(p, last.good); p == nil {
 		return nil, nil, err
 	}
-	next, err = e.to(p)
+	next, err = s.edited(p, e)
 	return p, next, err
 }
 
@@ -108,7 +108,7 @@ func withDirs(entries []enforce.Entry, dirs, except map[string]*policy.Rule) []e
 // save answers once the new policy is enforced.
 func (s *service) save(e edits) (any, error) {
 	_, err := policy.Edit(s.Policy, func(p *policy.Policy, _ []byte) ([]byte, error) {
-		next, err := e.to(p)
+		next, err := s.edited(p, e)
 		if err != nil {
 			return nil, err
 		}
@@ -138,7 +138,7 @@ func (s *service) explain(req struct {
 	if err != nil {
 		return nil, errors.New("every call is denied while the policy file is invalid")
 	}
-	if p, err = req.to(p); err != nil {
+	if p, err = s.edited(p, req.edits); err != nil {
 		return nil, err
 	}
 	if argument == "file_path" {

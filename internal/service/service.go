@@ -19,6 +19,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/internal/service/control"
+	"github.com/paddock-sandbox/paddock/internal/service/draft"
 	"github.com/paddock-sandbox/paddock/internal/service/page"
 	"github.com/paddock-sandbox/paddock/policy"
 )
@@ -43,6 +44,7 @@ type service struct {
 	dirs    policy.Dirs
 	control *control.Server
 	news    hub
+	drafts  draft.Recent
 	idle    *time.Timer
 
 	applying sync.Mutex // held through a reconcile

@@ -28,26 +28,16 @@ type Edit struct {
 	Value string `json:"value,omitempty"` // for set
 }
 
-const maxEdits = 200
-
-// Apply returns the policy that the edits lead to. It saves nothing.
-func Apply(p *policy.Policy, edits []Edit) (*policy.Policy, error) {
-	if len(edits) > maxEdits {
-		return nil, fmt.Errorf("the limit is %d unsaved changes; save these first", maxEdits)
+func (e Edit) apply(p *policy.Policy) (*policy.Policy, error) {
+	text, err := e.text(p)
+	if err != nil {
+		return nil, err
 	}
-	for _, e := range edits {
-		text, err := e.apply(p)
-		if err != nil {
-			return nil, err
-		}
-		if p, err = p.Revised(text); err != nil {
-			return nil, err
-		}
-	}
-	return p, nil
+	return p.Revised(text)
 }
 
-func (e Edit) apply(p *policy.Policy) ([]byte, error) {
+// text returns the policy's text with the edit made.
+func (e Edit) text(p *policy.Policy) ([]byte, error) {
 	text := p.Text()
 	if e.Op == "set" {
 		if e.Key != "commands.default" || e.Value == "" {

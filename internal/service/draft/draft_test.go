@@ -51,7 +51,7 @@ func TestAnEditFindsItsEntryByWhatItSays(t *testing.T) {
 		{"noRead: [a]\n", draft.Edit{Op: "add", Entry: draft.Entry{Pattern: "b], x #"}}, "noRead: [a, 'b], x #']\n"},
 	} {
 		c.edit.Key = "noRead"
-		if got, err := draft.Apply(parse(t, c.before), []draft.Edit{c.edit}); err != nil {
+		if got, err := new(draft.Recent).Apply(parse(t, c.before), []draft.Edit{c.edit}); err != nil {
 			t.Errorf("%q: %v", c.before, err)
 		} else if string(got.Text()) != c.after {
 			t.Errorf("%q: got %q; want %q", c.before, got.Text(), c.after)
@@ -72,7 +72,7 @@ func TestABadEditIsRefused(t *testing.T) {
 		"can be set":    {Op: "set", Key: "mode", Value: "danger-full-access"},
 		"unknown op":    {Op: "swap", Key: "noRead", Was: draft.Entry{Pattern: "a"}},
 	} {
-		if _, err := draft.Apply(p, []draft.Edit{edit}); err == nil || !strings.Contains(err.Error(), says) {
+		if _, err := new(draft.Recent).Apply(p, []draft.Edit{edit}); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%+v: got %v; want an error with %q", edit, err, says)
 		}
 	}
@@ -131,9 +131,26 @@ commands: {rules: [{pattern: 'rm *', action: deny}]}`, "ws", "out/deep", ".ssh",
 		if verdict.Decision != policy.Deny || !reflect.DeepEqual(got.Edit, want) || !strings.Contains(got.Note, c.note) {
 			t.Errorf("%s (%s): got %+v, %q", c.subject, verdict.Decision, got.Edit, got.Note)
 		} else if want != nil {
-			if next, err := draft.Apply(p, []draft.Edit{*want}); err != nil || gate.New(next).Check(req).Decision == policy.Deny {
+			if next, err := new(draft.Recent).Apply(p, []draft.Edit{*want}); err != nil || gate.New(next).Check(req).Decision == policy.Deny {
 				t.Errorf("%s: the offer does not permit the call: %v", c.subject, err)
 			}
+		}
+	}
+}
+
+func TestEarlierDraftsNeverShowInALaterOne(t *testing.T) {
+	var recent draft.Recent
+	for _, c := range []struct{ saved, added, want string }{
+		{"a", "b c", "a, b, c"}, {"a", "b d", "a, b, d"}, {"a", "b d e", "a, b, d, e"}, {"a", "b", "a, b"},
+		{"a", "", "a"}, {"a", "d e", "a, d, e"}, {"z", "d e", "z, d, e"}, {"a", "d e", "a, d, e"},
+	} {
+		var edits []draft.Edit
+		for name := range strings.FieldsSeq(c.added) {
+			edits = append(edits, draft.Edit{Op: "add", Key: "noRead", Entry: draft.Entry{Pattern: name}})
+		}
+		got, err := recent.Apply(parse(t, "noRead: ["+c.saved+"]\n"), edits)
+		if err != nil || string(got.Text()) != "noRead: ["+c.want+"]\n" {
+			t.Fatalf("%+v: got %v, %v", c, got, err)
 		}
 	}
 }

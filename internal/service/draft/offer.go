@@ -42,7 +42,7 @@ func For(p *policy.Policy, e audit.Entry) Offer {
 		return Offer{Note: "The policy now permits this."}
 	}
 	for _, edit := range edits {
-		next, err := Apply(p, []Edit{edit})
+		next, err := edit.apply(p)
 		if err != nil || gate.New(next).Check(req).Decision.Stricter(policy.Delegate) {
 			continue
 		}
