@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -150,4 +151,26 @@ func TestADenialOffersARuleThatTakesAClick(t *testing.T) {
 	if got := write(); got != "allow" {
 		t.Fatal(got)
 	}
+}
+
+func TestLongListsCanBeFilteredAndRepeatsAreCounted(t *testing.T) {
+	text := "commands:\n  rules:\n"
+	for i := range 400 {
+		text += "    - {pattern: tool" + strconv.Itoa(i) + ", action: deny}\n"
+	}
+	s := serve(newHome(t, text))
+	b := open(s, s.link())
+	b.sees("#commands .more", "Show all 400")
+	b.enter("#commands [type=search]", "TOOL399")
+	b.seesOnly("#commands .title", "tool399")
+	b.sees("#commands .finder", "1 of 400")
+	b.look("long", "light", 1280)
+	b.click(`[aria-label="Remove: tool399"]`)
+	b.sees("#commands .finder", "0 of 399")
+	b.seesOnly("#commands .title, #commands .empty", "")
+
+	for range 3 {
+		s.check("bash", "command", "tool7")
+	}
+	b.sees("#activity", "3 times")
 }

@@ -12,7 +12,10 @@ const [kept, shown] = [500, 25];
 /** @type {Logged[]} newest first */
 let entries = [];
 
-/** @type {Map<string, Promise<Offer>>} for the saved policy, by cause */
+/** Of the saved policy, for which the offers were made. */
+let revision = "";
+
+/** @type {Map<string, Promise<Offer>>} by cause */
 const offers = new Map();
 
 /** @type {HTMLInputElement} */
@@ -48,8 +51,11 @@ async function showOffer(entry, place) {
     note && h("p", { class: edit ? "note ask" : "note" }, note));
 }
 
-/** @param {Logged} entry */
-function build(entry) {
+/**
+ * @param {Logged} entry
+ * @param {number} times how often it came in a row
+ */
+function build(entry, times) {
   const time = new Date(entry.time);
   const today = time.toDateString() === new Date().toDateString();
   const place = h("div");
@@ -60,16 +66,22 @@ function build(entry) {
     badge(label, tone),
     h("div", { class: "what" },
       code(short(entry.subject ?? entry.tool ?? "")),
-      h("p", { class: "note" }, [entry.tool, entry.workspace && short(entry.workspace)].filter(Boolean).join(" in ")),
+      h("p", { class: "note" }, [entry.tool, entry.workspace && short(entry.workspace)].filter(Boolean).join(" in "), times > 1 && `, ${times} times`),
       why && h("p", { class: "note" }, prose(sentence(why)))),
     h("time", { class: "note", datetime: entry.time, title: time.toLocaleString() },
       today ? time.toLocaleTimeString([], { hourCycle: "h23" }) : time.toLocaleDateString()),
     place);
 }
 
+/** @param {Logged} entry */
+const gist = (entry) => JSON.stringify({ ...entry, time: undefined });
+
 function render() {
-  const listed = entries.filter((entry) => !denialsOnly.checked || entry.decision === "deny").slice(0, shown);
-  keyed($("#activity .rows"), listed, (entry) => entry, build);
+  const listed = entries.filter((entry) => !denialsOnly.checked || entry.decision === "deny");
+  // An agent that tries again and again must not push all else out of sight.
+  const starts = listed.flatMap((entry, i) => (i > 0 && gist(entry) === gist(listed[i - 1]) ? [] : i));
+  const runs = starts.slice(0, shown).map((start, i) => ({ entry: listed[start], times: (starts[i + 1] ?? listed.length) - start }));
+  keyed($("#activity .rows"), runs, (run) => JSON.stringify([run, revision]), ({ entry, times }) => build(entry, times));
 }
 
 /**
@@ -83,12 +95,10 @@ export function showActivity(added, afresh) {
 
 export function setUpActivity() {
   denialsOnly.addEventListener("change", render);
-  let revision = "";
   onChange(() => {
     if (!store.status || revision === store.status.revision) return;
     ({ revision } = store.status);
     offers.clear();
-    entries = entries.map((entry) => (entry.cause ? { ...entry } : entry)); // so that their rows are built anew
     render();
   });
 }

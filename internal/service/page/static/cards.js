@@ -13,8 +13,8 @@ const icons = {
   Remove: "M4 4l8 8M12 4l-8 8",
 };
 
-/** A long list starts with this many rows, and its unsaved ones. */
-const firstRows = 100;
+/** A long list starts with this many rows, and its unsaved ones, so that the other cards stay in sight. */
+const firstRows = 15;
 
 /** @typedef {{ key: string, index: number, last: boolean, row: Row, state?: [string, string], warnings: string[] }} Item */
 
@@ -110,14 +110,26 @@ function setUp(card) {
     limit = Infinity;
     render();
   });
+  const filter = h("input", { type: "search", "aria-label": "Filter the entries", placeholder: "Filter", spellcheck: "false" });
+  const found = h("span", { class: "note", role: "status" });
+  const finder = h("div", { class: "line finder" }, filter, found);
+  filter.addEventListener("input", render);
+  $(`#${card.id} .rows`).before(finder);
   $(`#${card.id}`).append(showAll, entryForm(card));
 
   function render() {
     const items = [...new Set(card.kinds.map((kind) => kind.key))].flatMap(itemsOf);
-    const shown = items.filter((item, i) => i < limit || item.state?.[1] === "new");
+    const wanted = filter.value.trim().toLowerCase();
+    const matching = items.filter((item) => item.row.entry.pattern.toLowerCase().includes(wanted));
+    const first = new Set(matching.slice(0, limit));
+    const moved = new Set(store.steps.flat().filter((edit) => edit.op === "move").map((edit) => edit.was?.pattern));
+    const shown = items.filter((item) => first.has(item) || item.state?.[1] === "new" || moved.has(item.row.entry.pattern));
+    finder.hidden = items.length <= firstRows && !wanted;
+    const total = count(items.length, "entry", "entries");
+    keyed(found, [wanted ? `${matching.length.toLocaleString("en")} of ${total}` : total], String, (text) => h("span", {}, text));
     keyed($(`#${card.id} .rows`), shown, JSON.stringify, (item) => build(card, item));
-    fill(showAll, `Show all ${items.length.toLocaleString("en")}`);
-    showAll.hidden = shown.length === items.length;
+    fill(showAll, `Show all ${matching.length.toLocaleString("en")}`);
+    showAll.hidden = matching.length <= limit;
   }
   onChange(render);
 }
