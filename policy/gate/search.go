@@ -2,9 +2,11 @@ package gate
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/paddock-sandbox/paddock/policy"
 )
@@ -46,11 +48,15 @@ func (g *Gate) SearchOpening(req Request, start string) (opening policy.Opening,
 	switch {
 	case err != nil:
 		return opening, err
-	case !a.Exists:
-		return opening, fmt.Errorf("cannot search %s: no such file or directory", Printable(start))
 	case a.Path != filepath.Clean(start):
 		return opening, fmt.Errorf("cannot search %s: it has just become a link", Printable(start))
 	}
+	// The program passes over what it cannot open, so this would look like a search that found nothing.
+	file, err := os.OpenFile(a.Path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return opening, fmt.Errorf("cannot search: %w", err)
+	}
+	file.Close()
 	by := searcher(req.Tool)
 	opening = policy.Opening{Reader: by, Visible: []string{a.Path}}
 	if rule := s.Fence(a, by); rule != nil && rule.Ask {
