@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { rmSync } from "node:fs";
+import { rmdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 
@@ -36,6 +36,6 @@ export const staging = {
     const draft = drafts.get(folder);
     drafts.delete(folder);
     if (draft) rmSync(draft, { force: true });
-    rmSync(folder, { recursive: true, force: true });
+    rmdirSync(folder);
   },
 };
