@@ -22,7 +22,7 @@ func BenchmarkHook(b *testing.B) {
 	} {
 		b.Run(c.host+"/"+c.tool, func(b *testing.B) {
 			f := withRules(b, 10)
-			f.Env = append(f.Env, "CLAUDE_PROJECT_DIR="+f.Path("ws"))
+			f.Env = append(f.Env, "CLAUDE_PROJECT_DIR="+f.Path("ws"), "CLAUDE_CODE_SHELL_PREFIX=paddock-shell")
 			f.Write("home/.codex/rules/default.rules", f.Read("codex.rules"),
 				"transcript", `{"type":"turn_context","payload":{"sandbox_policy":{"type":"workspace-write"}}}`,
 				"event", fmt.Sprintf(`{"hook_event_name": "PreToolUse", "session_id": "s", "turn_id": "t", "transcript_path": "$ROOT/transcript",
