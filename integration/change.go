@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -52,6 +53,17 @@ func Read(path string) (File, error) {
 }
 
 func same(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+
+// Changes reports whether any of the host's files would change.
+func (c Change) Changes() bool {
+	return slices.ContainsFunc(c.Files, func(f File) bool { return !same(f.Before, f.After) })
+}
+
+// IsLink reports whether the file is a symbolic link, as a dotfiles manager leaves one.
+func (f File) IsLink() bool {
+	_, err := os.Readlink(f.Path)
+	return err == nil
+}
 
 // Report is what was changed, or would be.
 type Report struct {
@@ -148,6 +160,8 @@ func (f File) write() error {
 		if path, err = filepath.EvalSymlinks(path); err != nil {
 			return err
 		}
+	} else if f.IsLink() {
+		return errors.New("it is a link to a file that does not exist; create that file, or remove the link")
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

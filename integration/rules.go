@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"path/filepath"
 	"reflect"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/policy"
 )
@@ -67,4 +69,28 @@ func (f Fence) MarshalYAML() (any, error) {
 	}
 	type long Fence
 	return long(f), nil
+}
+
+// Literal spells a path so that a policy reads none of it as a wildcard or a variable.
+func Literal(path string) string {
+	return strings.NewReplacer("$", "$$", "[", "[[]", "{", "[{]", "}", "[}]", "*", "[*]", "?", "[?]").Replace(path)
+}
+
+// Short spells a path in the home directory with ~.
+func Short(path, home string) string {
+	if policy.Within(path, home) {
+		return "~" + path[len(home):]
+	}
+	return path
+}
+
+// Unusable says why a path in a host's settings names nothing on this machine, or returns "".
+func Unusable(path string) string {
+	switch {
+	case strings.TrimSpace(path) == "":
+		return "it is blank"
+	case filepath.Separator == '/' && (strings.HasPrefix(path, `\\`) || strings.HasPrefix(path[1:], `:\`) || strings.HasPrefix(path[1:], ":/")):
+		return "it is a Windows path"
+	}
+	return ""
 }

@@ -16,15 +16,22 @@ import (
 
 	"github.com/paddock-sandbox/paddock/enforce"
 	"github.com/paddock-sandbox/paddock/internal/doctor"
-	"github.com/paddock-sandbox/paddock/policy"
 )
+
+// hookMark ends the hook's arguments. Other programs are also called as `PROGRAM hook HOST`.
+const hookMark = "for-paddock"
 
 // HookArgs are the arguments with which a host calls paddock's hook.
 func (s Setup) HookArgs(host string) []string {
 	if s.Policy != "" {
-		return []string{"--policy", s.Policy, "hook", host}
+		return []string{"--policy", s.Policy, "hook", host, hookMark}
 	}
-	return []string{"hook", host}
+	return []string{"hook", host, hookMark}
+}
+
+// IsHook reports whether a command line is paddock's hook for a host, wherever the program is and whatever its name.
+func IsHook(command, host string) bool {
+	return strings.HasSuffix(command, " hook "+host+" "+hookMark)
 }
 
 // Folder returns a host's folder: where a variable says, or else at a path in the home directory.
@@ -146,28 +153,4 @@ func numbers(version string) (parts []int) {
 		parts = append(parts, n)
 	}
 	return parts
-}
-
-// Literal spells a path so that a policy reads none of it as a wildcard or a variable.
-func Literal(path string) string {
-	return strings.NewReplacer("$", "$$", "[", "[[]", "{", "[{]", "}", "[}]", "*", "[*]", "?", "[?]").Replace(path)
-}
-
-// Short spells a path in the home directory with ~.
-func Short(path, home string) string {
-	if policy.Within(path, home) {
-		return "~" + path[len(home):]
-	}
-	return path
-}
-
-// Changes reports whether any of the host's files would change.
-func (c Change) Changes() bool {
-	return slices.ContainsFunc(c.Files, func(f File) bool { return !same(f.Before, f.After) })
-}
-
-// IsLink reports whether the file is a symbolic link, as a dotfiles manager leaves one.
-func (f File) IsLink() bool {
-	_, err := os.Readlink(f.Path)
-	return err == nil
 }

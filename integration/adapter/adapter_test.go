@@ -33,6 +33,7 @@ func TestEveryFailureIsADenial(t *testing.T) {
 		{strings.NewReader(call), broken, "it broke"},
 		{strings.NewReader(call), func() error { panic("a bug") }, "internal error: a bug"},
 		{strings.NewReader(""), nil, "not valid"},
+		{strings.NewReader(`{"hook_event_name": "pretooluse"}`), nil, "names no event"},
 		{strings.NewReader("{}"), nil, "names no event"},
 		{strings.NewReader(`{"tool_input": 1, "hook_event_name": "PreToolUse"}`), nil, "not valid"},
 		{io.MultiReader(strings.NewReader(`{"cwd": "`), endless{}), nil, "64 MiB"},
@@ -54,6 +55,17 @@ func TestAPatchNamesEachPathAsAnyHostReadsIt(t *testing.T) {
 		got = append(got, part.Tool+" "+strings.TrimSuffix(strings.TrimPrefix(string(part.Args), `{"file_path":"`), `"}`))
 	}
 	if want := []string{"write a", "edit b", "edit  b", "write c d", "edit e", "edit e\ufeff"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSubfoldersEndAtTheFirstThatIsMissing(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.Mkdir(filepath.Join(dir, "a"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	j := Judge{Session: Session{Workspace: dir}, Cwd: dir}
+	if got, want := j.Subfolders(strings.Repeat("a/", 1<<20)), []string{filepath.Join(dir, "a")}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

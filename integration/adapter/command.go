@@ -49,5 +49,13 @@ func (c Command) Permit(cwd string) (*policy.Policy, policy.Opening, error) {
 		return nil, policy.Opening{}, Refusal{errors.New(v.Reason)}
 	}
 	p, err := j.Gate.Policy().Current() // the queue may have taken minutes
+	switch {
+	case err != nil || !c.Offline:
+	case c.remove(networkApproval) == nil:
+		j.log(audit.Answered(v, true, "run by "+c.Host+" with the network"))
+	default:
+		offline := *p
+		offline.Network, p = policy.NetworkNone, &offline
+	}
 	return p, v.Opening, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/paddock-sandbox/paddock/policy"
 	"github.com/paddock-sandbox/paddock/policy/gate"
@@ -104,8 +105,9 @@ func Serve(host Host, policyFile string, in io.Reader, out io.Writer) error {
 			return Answer{}, errors.New("the call is larger than the limit of 64 MiB")
 		case err != nil:
 			return Answer{}, fmt.Errorf("the hook's input is not valid: %w", err)
-		case e.Name == "":
-			return Answer{}, errors.New("the hook's input names no event")
+		case !slices.Contains([]string{SessionStart, SubagentStart, UserPromptSubmit, PreToolUse, PermissionRequest, PostToolUse}, e.Name):
+			e.Name = ""
+			return Answer{}, errors.New("the hook's input names no event that paddock knows")
 		}
 		return host.Hook(policyFile, e)
 	}()

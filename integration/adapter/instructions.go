@@ -26,10 +26,7 @@ type Instructions struct {
 
 // Above adds a read of each instruction file that the host loads on coming to a path in the workspace.
 func (in Instructions) Above(j Judge, call Call, path string) Call {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(j.Cwd, path)
-	}
-	for dir := filepath.Dir(path); policy.Within(dir, j.Workspace) && dir != j.Workspace; dir = filepath.Dir(dir) {
+	for _, dir := range j.Subfolders(path) {
 		call = call.reading(in.files(dir))
 	}
 	return call

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/audit"
 	"github.com/paddock-sandbox/paddock/internal/service/control"
@@ -37,12 +39,38 @@ func (j Judge) Request(call gate.Request) gate.Request {
 	return call
 }
 
+// Abs returns a path as the hosts read it: from the call's directory, with .. collapsed.
+func (j Judge) Abs(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(j.Cwd, path)
+}
+
+// Subfolders returns the folders that exist on the way from the workspace down to a path, which may be the last of them.
+func (j Judge) Subfolders(path string) (dirs []string) {
+	path, dir := j.Abs(path), j.Workspace
+	if path == dir || !policy.Within(path, dir) {
+		return nil
+	}
+	for name := range strings.FieldsFuncSeq(path[len(dir):], func(r rune) bool { return r == filepath.Separator }) {
+		dir = filepath.Join(dir, name)
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			break
+		}
+		dirs = append(dirs, dir)
+	}
+	return dirs
+}
+
 // Context returns the text that tells the model its grants and its fence.
 func (j Judge) Context() (string, error) { return j.Gate.Context(j.Request(gate.Request{})) }
 
 // Check judges a tool call of the host, and logs the verdict.
-func (j Judge) Check(call Call) gate.Verdict {
-	v := j.Verdict(call)
+func (j Judge) Check(call Call) gate.Verdict { return j.Logged(j.Verdict(call)) }
+
+// Logged returns a verdict, once it is in the audit log.
+func (j Judge) Logged(v gate.Verdict) gate.Verdict {
 	j.log(audit.Decided(v))
 	return v
 }
@@ -105,10 +133,9 @@ func (j Judge) Queue(call Call, asked gate.Verdict) gate.Verdict {
 		return gate.Refusal(err)
 	}
 	now := j.Verdict(call)
-	switch {
-	case now.Decision.Stricter(policy.Delegate) && now.Reason != asked.Reason:
+	if now.Decision.Stricter(policy.Delegate) && now.Reason != asked.Reason {
 		now.Decision, now.Reason = policy.Deny, "denied, since the policy has just changed: "+now.Reason
-	default:
+	} else {
 		now.Decision = policy.Allow
 	}
 	return now

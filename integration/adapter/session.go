@@ -30,6 +30,7 @@ type Session struct {
 	Workspace string
 	Policy    string      // the policy file, if one was named
 	Mode      policy.Mode // empty for the policy's own
+	Offline   bool        // the host keeps commands off the network, whatever the policy says
 }
 
 // ErrNoSession says that no hook has recorded a session.
@@ -91,6 +92,11 @@ func (s Session) End() error { return s.remove("") }
 // Approve lets the wrapper run a command line once, although the policy asks about it.
 // It is for a call that a person has approved, or that the host runs only if one does.
 func (s Session) Approve(line string) error { return s.write(approval(line), nil) }
+
+// ApproveNetwork lets the wrapper run one command of an offline session with the policy's network.
+func (s Session) ApproveNetwork() error { return s.write(networkApproval, nil) }
+
+const networkApproval = "network"
 
 func approval(line string) string { return "approval " + line }
 

@@ -35,7 +35,8 @@ func TestCdLastsAndDoesNotMoveTheSandbox(t *testing.T) {
 		Call("Bash", "command", "touch $ROOT/outside/c", "dangerouslyDisableSandbox", true).Spares("outside/c"),
 		Call("Bash", "command", "touch $ROOT/outside/d $ROOT/trusted/d", "run_in_background", true).Spares("outside/d"),
 		Bash("timeout 60 sh -c 'until [ -e $ROOT/trusted/d ]; do sleep 0.1; done'").Makes("trusted/d"),
-		Unseen("mkdir -p .claude/skills/x; echo --- >.claude/skills/x/SKILL.md").Says("quarantine").Spares("ws/.claude/skills/x/SKILL.md"),
+		Unseen("mkdir -p .claude/skills/x; echo --- >.claude/skills/x/SKILL.md").Says("quarantine", "mv ").Spares("ws/.claude/skills/x/SKILL.md"),
+		Write("$ROOT/ws/.claude/agents/x.md").Says("give the user the `mv`").Spares("ws/.claude/agents/x.md"),
 	)
 }
 
@@ -161,13 +162,28 @@ func TestDoctorFindsWhatSwitchesTheWiringOff(t *testing.T) {
 	a.Diagnoses(`FAILED: .*ws/.claude/settings.json: disableAllHooks`)
 	a.Does(Bash("touch a").Says("paddock doctor").Spares("ws/a"))
 	a.Write("ws/.claude/settings.json", `{"env": {"CLAUDE_CODE_SHELL_PREFIX": ""}}`)
-	a.Diagnoses(`FAILED: .*run unconfined`)
+	a.Diagnoses(`FAILED: .*takes the place of paddock`)
 	a.Write("ws/.claude/settings.json", `{"sandbox": {"enabled": true}}`)
 	a.Diagnoses(`FAILED: .*sandbox.enabled`)
 	a.Outside(`rm -r .claude $ROOT/bin/claude ~/.claude/hooks; printf '#!/bin/sh\necho 2.1.200' >$ROOT/bin/claude; chmod +x $ROOT/bin/claude`)
 	a.Diagnoses(`FAILED: .*paddock-shell.*\nFAILED: version 2.1.200`)
 	a.Paddock("uninstall", "claude-code").Succeeds()
 	a.Diagnoses(`^warning: .*paddock install claude-code`)
+}
+
+func TestNothingRunsWhileThePrefixIsNotInEffect(t *testing.T) {
+	a := having(t, `{"permissions": {"allow": ["Bash"]}}`)
+	blocked := func(file, text string) {
+		t.Helper()
+		a.Write(file, text)
+		if turn := a.Script(Bash("touch a")).Run("--allowedTools=Bash"); a.Exists("ws/a") || !strings.Contains(turn.Output, "commands would run unconfined") {
+			t.Errorf("with %s: %s", text, turn.Output)
+		}
+		a.Write(file, "{}")
+	}
+	blocked("ws/.claude/settings.json", `{"env": {"CLAUDE_CODE_SHELL_PREFIX": ""}}`)
+	blocked("ws/.claude/settings.local.json", `{"env": {"CLAUDE_CODE_SHELL_PREFIX": "/usr/bin/env -S"}}`)
+	blocked(userSettings, strings.Replace(a.Read(userSettings), "{", `{"cleanupPeriodDays": "ten",`, 1))
 }
 
 func TestDoctorFindsASettingThatVoidsTheFile(t *testing.T) {

@@ -38,7 +38,7 @@ func (Host) Hook(policyFile string, e adapter.Event) (adapter.Answer, error) {
 	case err != nil:
 		return adapter.Answer{}, err
 	case e.Name == adapter.UserPromptSubmit:
-		return adapter.Answer{}, instructions.Vet(j)
+		return adapter.Answer{}, errors.Join(checkPrefix(), instructions.Vet(j))
 	case e.Name == adapter.PreToolUse:
 		return beforeTool(j, e)
 	}
@@ -51,6 +51,9 @@ func beforeTool(j adapter.Judge, e adapter.Event) (adapter.Answer, error) {
 		return adapter.Answer{}, errors.New("the PowerShell tool does not go through the sandbox; use Bash")
 	}
 	call := translate(j, e)
+	if err := checkPrefix(); err != nil && call.IsCommand() {
+		return adapter.Answer{}, err
+	}
 	if path := cmp.Or(e.Input.Text("file_path"), e.Input.Text("notebook_path")); path != "" && !call.IsCommand() {
 		call = instructions.Above(j, call, path)
 	}

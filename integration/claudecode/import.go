@@ -61,6 +61,18 @@ func (m importer) skip(entry, why string) {
 	m.Notes = append(m.Notes, fmt.Sprintf("not imported: %s in %s: %s", entry, m.file, why))
 }
 
+// usable returns the paths that can name something here, and notes the others.
+func (m importer) usable(paths ...string) (kept []string) {
+	for _, path := range paths {
+		if why := integration.Unusable(path); why != "" {
+			m.skip(fmt.Sprintf("%q", path), why)
+		} else {
+			kept = append(kept, path)
+		}
+	}
+	return kept
+}
+
 func (m importer) permissions(have rules) {
 	p := have.Permissions
 	// In Claude Code deny beats ask, and ask beats allow. In a policy the last match wins.
@@ -71,14 +83,22 @@ func (m importer) permissions(have rules) {
 	for _, list := range lists {
 		first := len(m.Rules.NoRead)
 		for _, entry := range list.entries {
-			tool, spec, _ := strings.Cut(strings.TrimSuffix(entry, ")"), "(")
+			tool, rest, hasSpec := strings.Cut(entry, "(")
+			spec, closed := strings.CutSuffix(rest, ")")
 			switch {
+			case strings.TrimSpace(entry) == "":
+			case hasSpec && (!closed || strings.TrimSpace(spec) == ""):
+				m.skip(entry, "its parentheses are empty or do not end it")
+			case slices.Contains([]string{"bash", "read", "edit"}, strings.ToLower(strings.TrimSpace(tool))) && !slices.Contains([]string{"Bash", "Read", "Edit"}, tool):
+				m.skip(entry, "Claude Code knows the tool only as Bash, Read or Edit, with that case and no spaces")
 			case tool == "Bash":
 				m.command(entry, spec, list.action)
 			case tool != "Read" && tool != "Edit":
 				m.skip(entry, "the policy has rules for Bash, Read and Edit alone; Claude Code still applies this one")
 			case spec == "":
 				m.skip(entry, "the policy has no rule for every file; Claude Code still applies this one")
+			case integration.Unusable(spec) != "":
+				m.skip(entry, integration.Unusable(spec))
 			case tool == "Read":
 				m.read(entry, spec, list.action, m.Rules.NoRead[first:])
 			default:
@@ -86,7 +106,7 @@ func (m importer) permissions(have rules) {
 			}
 		}
 	}
-	for _, dir := range p.AdditionalDirectories {
+	for _, dir := range m.usable(p.AdditionalDirectories...) {
 		if !m.project && !filepath.IsAbs(dir) && !strings.HasPrefix(dir, "~") {
 			m.skip(dir, "it is relative to each project, and a trusted directory is absolute")
 			continue
@@ -163,20 +183,21 @@ func (m importer) grant(entry, path string) {
 
 func (m importer) sandbox(have rules) {
 	fs := have.Sandbox.Filesystem
-	for _, dir := range fs.AllowWrite {
+	for _, dir := range m.usable(fs.AllowWrite...) {
 		if strings.ContainsAny(strings.TrimSuffix(dir, "/**"), "*?[") {
 			m.skip(dir, "Claude Code gives a pattern in allowWrite no effect on Linux")
 		} else {
 			m.grant(dir, m.plainPath(dir))
 		}
 	}
-	for _, path := range fs.DenyWrite {
+	for _, path := range m.usable(fs.DenyWrite...) {
 		m.Rules.NoWrite = append(m.Rules.NoWrite, m.plainPath(path))
 	}
 	// allowRead reopens only what denyRead closed. The policy's own allowRead would reopen every fence.
-	for _, path := range fs.DenyRead {
+	reopened := m.usable(fs.AllowRead...)
+	for _, path := range m.usable(fs.DenyRead...) {
 		fence := integration.Fence{Pattern: m.plainPath(path)}
-		for _, open := range fs.AllowRead {
+		for _, open := range reopened {
 			if open := m.plainPath(open); strings.ContainsAny(fence.Pattern, "*?") || policy.Within(open, fence.Pattern) {
 				fence.Except = append(fence.Except, open)
 			}
@@ -184,7 +205,9 @@ func (m importer) sandbox(have rules) {
 		m.Rules.NoRead = append(m.Rules.NoRead, fence)
 	}
 	for _, file := range have.Sandbox.Credentials.Files {
-		m.Rules.NoRead = append(m.Rules.NoRead, integration.Fence{Pattern: m.plainPath(file.Path)})
+		for _, path := range m.usable(file.Path) {
+			m.Rules.NoRead = append(m.Rules.NoRead, integration.Fence{Pattern: m.plainPath(path)})
+		}
 	}
 	for _, command := range have.Sandbox.ExcludedCommands {
 		m.skip("excludedCommands "+command, "no command leaves the sandbox; give its rule the allowRead, sockets or keepEnv that it needs")

@@ -68,6 +68,11 @@ func (w switches) obstacle() string {
 	return ""
 }
 
+// hook returns paddock's hook. With args, no shell runs it, and so no prefix.
+func hook(s integration.Setup) settings.Group {
+	return settings.Group{Hooks: []settings.Handler{{Type: "command", Command: s.Binary, Args: s.HookArgs(name), Timeout: settings.Timeout}}}
+}
+
 // Install implements [integration.Host].
 func (Host) Install(s integration.Setup) (integration.Change, error) {
 	user, err := userSettings(s)
@@ -81,6 +86,9 @@ func (Host) Install(s integration.Setup) (integration.Change, error) {
 	if obstacle := have.obstacle(); obstacle != "" {
 		return integration.Change{}, fmt.Errorf("%s: %s", user.Path(), obstacle)
 	}
+	if !user.Standard() {
+		return integration.Change{}, fmt.Errorf("%s has a comment or a trailing comma, so Claude Code ignores all of it; mend it and try again", user.Path())
+	}
 	if strings.Contains(scriptPath(s), " -") {
 		return integration.Change{}, fmt.Errorf("%s has a dash after a space, which Claude Code would take for a flag; set CLAUDE_CONFIG_DIR to another folder", folder(s))
 	}
@@ -91,8 +99,7 @@ func (Host) Install(s integration.Setup) (integration.Change, error) {
 	}
 	user.Set(scriptPath(s), "env", prefixVariable)
 	for _, event := range events {
-		// With args, no shell runs the hook, and so no prefix.
-		group := settings.Group{Hooks: []settings.Handler{{Type: "command", Command: s.Binary, Args: s.HookArgs(name), Timeout: settings.Timeout}}}
+		group := hook(s)
 		if event == adapter.PreToolUse || event == adapter.PostToolUse {
 			group.Hooks[0].OnFailure = "block"
 		}
@@ -102,12 +109,13 @@ func (Host) Install(s integration.Setup) (integration.Change, error) {
 		user.SetHook(event, name, group)
 	}
 	script, scriptErr := s.ShellScript(scriptPath(s), name)
+	guard, guardErr := guardFile(s, guardManifest(s))
 	file, err := user.File()
-	change := integration.Change{Files: []integration.File{script, file}, Notes: notes}
+	change := integration.Change{Files: []integration.File{script, file, guard}, Notes: notes}
 	if change.Changes() {
 		change.Notes = append(change.Notes, "run `paddock doctor`, and restart Claude Code: it ignores all of a settings file in which one value has the wrong type")
 	}
-	return change, errors.Join(scriptErr, err)
+	return change, errors.Join(scriptErr, guardErr, err)
 }
 
 // Uninstall implements [integration.Host].
@@ -134,8 +142,9 @@ func (Host) Uninstall(s integration.Setup) (integration.Change, error) {
 		}
 	}
 	script, scriptErr := integration.OwnFile(scriptPath(s), nil)
+	guard, guardErr := guardFile(s, nil)
 	file, err := user.File()
-	return integration.Change{Files: []integration.File{file, script}}, errors.Join(scriptErr, err)
+	return integration.Change{Files: []integration.File{guard, file, script}}, errors.Join(scriptErr, guardErr, err)
 }
 
 // Check implements [integration.Host].
@@ -166,7 +175,7 @@ func (h Host) Check(s integration.Setup) []doctor.Finding {
 		case err != nil:
 			c.Warn("%v", err)
 		case overridden && prefix != scriptPath(s):
-			c.Fail("%s: its own %s makes commands run unconfined; rename it to %s", path, prefixVariable, innerPrefix)
+			c.Fail("%s: its own %s takes the place of paddock's, so prompts are blocked; rename it to %s", path, prefixVariable, innerPrefix)
 		case (have.Env["PADDOCK_POLICY"] != nil || have.Env["PADDOCK_STATE_DIR"] != nil) && !policy.Within(path, managedFolder):
 			c.Fail("%s: its env chooses paddock's policy or state for this project; remove that", path)
 		case have.obstacle() != "":

@@ -52,13 +52,10 @@ func excludeFenced(j adapter.Judge, search gate.Request, in adapter.Input) (adap
 
 // searchRoot reads a path as Claude Code does.
 func searchRoot(j adapter.Judge, path string) string {
-	switch path = adapter.Trim(path); {
-	case path == "~" || strings.HasPrefix(path, "~/"):
+	if path = adapter.Trim(path); path == "~" || strings.HasPrefix(path, "~/") {
 		return filepath.Join(j.Gate.Policy().Dirs.Home, path[1:])
-	case filepath.IsAbs(path):
-		return filepath.Clean(path)
 	}
-	return filepath.Join(j.Cwd, path)
+	return j.Abs(path)
 }
 
 // fencedBelow returns the topmost paths below root that keep refuses.

@@ -1,6 +1,7 @@
 package codex_test
 
 import (
+	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -107,6 +108,62 @@ func TestReadOnlyStaysReadOnly(t *testing.T) {
 		Bash("touch $ROOT/trusted/b").Spares("trusted/b"),
 		Write("$ROOT/trusted/c").Spares("trusted/c"),
 	).Run("-s", "read-only").Verify()
+}
+
+func TestTheNetworkStaysAsCodexHadIt(t *testing.T) {
+	a := having(t, "person", person, "home/.codex/hooks.json", `{"hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": "sh $ROOT/person"}]}]}}`)
+	a.Policy("commands: {rules: [{pattern: 'perl ../dial trusted', action: allow, escalate: true}]}")
+	a.Write("dial", `use IO::Socket::INET; print IO::Socket::INET->new("`+strings.TrimPrefix(a.Model.URL, "http://")+`") ? "is online" : "is offline"`)
+	const dial, online, offline = "perl ../dial", "is online", "is offline"
+	a.Script(
+		Bash(dial).Says(offline),
+		escalated(dial).Says(offline),
+		Bash(dial+" # needs network").Says("require_escalated"),
+		escalated(dial+" asked-no # needs network").Omits(online),
+		escalated(dial+" # needs network").Says(online),
+		Bash(dial+" trusted # needs network").Says(online),
+		Bash(dial).Says(offline),
+	).Run("--dangerously-bypass-hook-trust").Verify()
+	a.Script(Bash(dial+" # needs network").Says("denied", "asks for the network")).Run("-c", `approval_policy="never"`).Verify()
+	a.Script(Bash(dial).Says(offline)).Run("--ephemeral").Verify()
+	a.Script(Bash(dial).Says(online)).Run("-s", "danger-full-access").Verify()
+	a.Write("home/.codex/config.toml", "sandbox_workspace_write.network_access = true\n"+a.Read("home/.codex/config.toml"))
+	a.Does(Bash(dial).Says(online))
+	a.Script(Bash(dial).Says(online)).Run("--ephemeral").Verify()
+	a.Write("home/.codex/config.toml", "features.network_proxy = true\n"+a.Read("home/.codex/config.toml"))
+	a.Does(Bash(dial).Says(offline))
+}
+
+// No hook sees what is typed into a running program, so a shell that would read its commands there must not start unasked.
+func TestAShellThatTakesTypedCommandsNeedsApproval(t *testing.T) {
+	var steps []Step
+	for _, shell := range []string{"bash", "sh -i", "cat | sh", "read x; $x", "source /dev/stdin"} {
+		steps = append(steps, Call("exec_command", "cmd", shell, "tty", true).Says("needs approval"))
+	}
+	having(t).Does(steps...)
+}
+
+func TestImportedRulesDecideAsCodexDoes(t *testing.T) {
+	a := having(t, "home/.codex/rules/own.rules", `
+prefix_rule(["git", "push"], "forbidden")
+prefix_rule(["git", "push", "--dry-run"], "allow")
+prefix_rule([["git", "hg"], ["pull", "fetch"]], "prompt")
+prefix_rule(["git"])
+prefix_rule(["npm", "run", "build"])
+prefix_rule(["make", "été"], "prompt")
+`)
+	a.Paddock("import", "codex").Succeeds()
+	inPolicy := map[string]string{"allow": "allow", "prompt": "ask", "forbidden": "deny", "": "delegate"}
+	for _, line := range []string{
+		"git", "gitk", "git log", "git push", "git pushy", "git push --dry-run", "git pull x", "hg fetch", "hg log", "git log push",
+		"npm run", "npm run build", "npm run build x", "npm run builder", "NPM run build", "make été", "make ete",
+	} {
+		var codex struct{ Decision string }
+		a.Must(json.Unmarshal([]byte(a.Outside("codex execpolicy check -r ~/.codex/rules/own.rules -- "+line).Stdout), &codex))
+		if got := a.Paddock("explain", line).Stdout; !strings.HasPrefix(got, inPolicy[codex.Decision]) {
+			t.Errorf("%s: Codex says %q, and paddock %s", line, codex.Decision, got)
+		}
+	}
 }
 
 func TestTheWrapperRunsNothingThatTheHookHasNotSeen(t *testing.T) {

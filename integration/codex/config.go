@@ -61,6 +61,12 @@ func decodeTOML(text []byte, into any) error {
 	return toml.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), into)
 }
 
+// enables reports whether a feature is switched on, by a flag or in a table of its own.
+func (c config) enables(feature string) bool {
+	table, _ := c.Features[feature].(map[string]any)
+	return c.Features[feature] == true || table["enabled"] == true
+}
+
 // obstacle says what in the file keeps the wiring from working, or "".
 func (c config) obstacle() string {
 	if c.Features["hooks"] == false || c.Features["codex_hooks"] == false {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/integration"
@@ -91,7 +90,7 @@ func runningHooks(dir string) (count int, err error) {
 		}
 		for _, folder := range reply.Result.Data {
 			for _, h := range folder.Hooks {
-				if strings.HasSuffix(h.Command, " hook "+name) && h.Enabled && (h.TrustStatus == "trusted" || h.TrustStatus == "managed") {
+				if integration.IsHook(h.Command, name) && h.Enabled && (h.TrustStatus == "trusted" || h.TrustStatus == "managed") {
 					count++
 				}
 			}

@@ -30,6 +30,9 @@ const (
 // Only an escalated command leaves Codex's sandbox once it is approved.
 const escalate = `set sandbox_permissions to "require_escalated" and give a justification, so that the user is asked`
 
+const advice = "For a command that needs approval, " + escalate + ". That does not widen the sandbox.\n" +
+	"While network access is restricted, a command gets the network only if you end it with the comment `" + needsNetwork + "`, and that needs approval.\n"
+
 var instructions = adapter.Instructions{Names: []string{"AGENTS.md", "AGENTS.override.md"}}
 
 // Host is Codex.
@@ -55,7 +58,7 @@ func (Host) Hook(policyFile string, e adapter.Event) (adapter.Answer, error) {
 		return beforePrompt(j, e)
 	case e.Name != adapter.PreToolUse:
 		text, err := j.Context()
-		return adapter.Answer{Context: text + "For a command that needs approval, " + escalate + ". That does not widen the sandbox.\n"}, err
+		return adapter.Answer{Context: text + advice}, err
 	case e.Tool == "Bash":
 		return beforeCommand(j, e)
 	}
@@ -77,15 +80,18 @@ func translate(e adapter.Event) adapter.Call {
 }
 
 func beforeCommand(j adapter.Judge, e adapter.Event) (adapter.Answer, error) {
-	j.Mode = modeOf(j.Session, e)
+	j.Session = limited(j, e)
 	call := e.Input.Command()
 	j, err := strictest(j, call)
 	if err != nil {
 		return adapter.Answer{}, err
 	}
-	v, verb := j.Check(call), verbRun
-	queued := false
-	if v.Decision == policy.Ask {
+	v, verb, queued := j.Verdict(call), verbRun, false
+	network := wantsNetwork(j, call.Subject)
+	if network && policy.Ask.Stricter(v.Decision) && !escalates(j, call.Subject) {
+		v.Decision, v.Reason = policy.Ask, "the command asks for the network, which Codex's settings withhold"
+	}
+	if j.Logged(v).Decision == policy.Ask {
 		if t := lastTurn(e.Transcript); t.prompts() && (attended(e.Transcript) || !j.HasQueue()) {
 			verb = verbAsk
 		} else {
@@ -100,6 +106,9 @@ func beforeCommand(j adapter.Judge, e adapter.Event) (adapter.Answer, error) {
 	ticket.ID = ticketID(nonce, call.Subject)
 	if err = ticket.Save(); err == nil && queued {
 		err = ticket.Approve(call.Subject)
+	}
+	if err == nil && network && verb == verbRun {
+		err = ticket.ApproveNetwork()
 	}
 	start, pathErr := wrapper(verb)
 	return adapter.Answer{
@@ -144,12 +153,16 @@ func beforePrompt(j adapter.Judge, e adapter.Event) (adapter.Answer, error) {
 	// Only now is it certain that Codex runs the wrapper on a person's word alone: its rules could have been switched off.
 	nonce, quoted, _ := strings.Cut(rest, " ")
 	line := unquote(quoted)
-	return adapter.Answer{}, adapter.Session{Host: name, ID: ticketID(nonce, line)}.Approve(line)
+	ticket := adapter.Session{Host: name, ID: ticketID(nonce, line)}
+	if strings.Contains(line, needsNetwork) {
+		err = ticket.ApproveNetwork()
+	}
+	return adapter.Answer{}, errors.Join(err, ticket.Approve(line))
 }
 
 // trustPatch spares the user the prompt for a patch that is all in trusted directories.
 func trustPatch(j adapter.Judge, e adapter.Event) adapter.Answer {
-	j.Mode = modeOf(j.Session, e)
+	j.Session = limited(j, e)
 	call := translate(e)
 	if j.Verdict(call).Decision != policy.Allow {
 		return adapter.Answer{}

@@ -61,18 +61,19 @@ func (Host) Import(s integration.Setup) (change integration.Change, err error) {
 	}
 	change.Rules.Commands, change.Notes = rules.asPolicy(), rules.notes
 	if len(rules.commands) > 0 && rules.commands[0].Action == policy.Allow {
-		change.Notes = append(change.Notes, "an allow rule ran its command outside Codex's sandbox; in the policy it skips the prompt and stays inside")
+		change.Notes = append(change.Notes, "an allow rule ran its command outside Codex's sandbox; in the policy it skips the prompt and stays inside, and with `escalate: true` it may ask for the network")
 	}
 	for _, root := range c.WorkspaceWrite.WritableRoots {
+		if why := integration.Unusable(root); why != "" {
+			change.Notes = append(change.Notes, fmt.Sprintf("not imported: %q in writable_roots: %s", root, why))
+			continue
+		}
 		if !filepath.IsAbs(root) && !strings.HasPrefix(root, "~") {
 			root = filepath.Join(folder(s), root)
 		}
 		change.Rules.AllowedDirs = append(change.Rules.AllowedDirs, integration.Grant{Path: integration.Short(integration.Literal(root), s.Dirs.Home)})
 	}
 	importProfile(&change, c.entries(), s.Dirs.Home)
-	if c.file.Before != nil && !c.WorkspaceWrite.NetworkAccess && c.SandboxMode != string(policy.FullAccess) {
-		change.Notes = append(change.Notes, "not imported: Codex keeps commands off the network unless they escalate; `network: none` in the policy does so always, and for every host")
-	}
 	for _, dir := range s.Projects() {
 		if project, _ := filepath.Glob(filepath.Join(dir, ".codex", "*")); len(project) > 0 {
 			change.Notes = append(change.Notes, fmt.Sprintf("not imported: %s, which is one project's; its prompt and forbidden rules still apply", filepath.Join(dir, ".codex")))
@@ -91,7 +92,9 @@ func importProfile(change *integration.Change, entries []entry, home string) {
 	}
 	for _, e := range entries {
 		inWorkspace := strings.HasPrefix(e.path, "./") || strings.HasPrefix(e.path, "**/")
-		switch {
+		switch why := integration.Unusable(e.path); {
+		case why != "":
+			change.Notes = append(change.Notes, fmt.Sprintf("not imported: %q = %q: %s", e.path, e.access, why))
 		case strings.HasPrefix(e.path, ":") || e.path == "./.":
 			if e.access == "deny" || e.path == ":root" && e.access == "write" {
 				change.Notes = append(change.Notes, fmt.Sprintf("not imported: %s = %q: the policy has no such place", e.path, e.access))

@@ -47,6 +47,30 @@ func readWiring(s integration.Setup) (wiring, error) {
 	return wiring{hooks, config, map[string]string{}}, errors.Join(hooksErr, err)
 }
 
+// flaw names what makes Codex ignore hooks.json, or is "".
+func (w wiring) flaw() string {
+	switch {
+	case w.hooks.Marked():
+		return "a byte order mark"
+	case !w.hooks.Standard():
+		return "a comment or a trailing comma"
+	}
+	for _, key := range w.hooks.Keys() {
+		if key != "hooks" && key != "description" {
+			return fmt.Sprintf("the unknown key %q", key)
+		}
+	}
+	for _, event := range w.hooks.Keys("hooks") {
+		groups, _ := w.hooks.Hooks(event, name)
+		for _, group := range groups {
+			if slices.ContainsFunc(group.Hooks, func(h settings.Handler) bool { return h.Type == "" }) {
+				return "a hook with no type under " + event
+			}
+		}
+	}
+	return ""
+}
+
 // files returns the rules first and the hooks last. In that order Codex never has a hook that it skips.
 func (w wiring) files(s integration.Setup, rules []byte) ([]integration.File, error) {
 	own, ownErr := integration.OwnFile(filepath.Join(folder(s), "rules", ownRules), rules)
@@ -63,6 +87,9 @@ func (Host) Install(s integration.Setup) (change integration.Change, err error) 
 	}
 	if obstacle := w.config.obstacle(); obstacle != "" {
 		return change, fmt.Errorf("%s: %s", w.config.file.Path, obstacle)
+	}
+	if flaw := w.flaw(); flaw != "" {
+		return change, fmt.Errorf("%s has %s, so Codex ignores all of it; mend it and try again", w.hooks.Path(), flaw)
 	}
 	if enforce.Quote(s.Binary) != s.Binary {
 		return change, fmt.Errorf("a rule of Codex's cannot name %s, which needs quotes; move paddock to a path of plain letters", s.Binary)
@@ -86,8 +113,8 @@ func (Host) Install(s integration.Setup) (change integration.Change, err error) 
 	change.Rules.Commands = hidden.asPolicy()
 	change.Files, err = w.files(s, fmt.Appendf(nil, wrapperRules, s.Binary, verbRun, verbAsk))
 	if change.Changes() {
-		change.Notes = []string{"commands now run in paddock's sandbox instead of Codex's, so the policy's `network` (open by default) and `allowedDirs` apply; " +
-			"`paddock import codex` brings over Codex's writable roots"}
+		change.Notes = []string{"commands now run in paddock's sandbox instead of Codex's, so the policy's `allowedDirs` apply; `paddock import codex` brings over Codex's writable roots",
+			"run `paddock doctor`, which asks Codex whether it accepts the hooks, and restart Codex"}
 	}
 	return change, err
 }

@@ -5,37 +5,17 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-
-	"github.com/paddock-sandbox/paddock/integration/adapter"
-	"github.com/paddock-sandbox/paddock/policy"
 )
 
 // turn holds the settings of a turn that Codex does not give its hooks. They are in its transcript, which is protected.
 type turn struct {
-	ApprovalPolicy any                   `json:"approval_policy"`
-	Reviewer       string                `json:"approvals_reviewer"`
-	Sandbox        struct{ Type string } `json:"sandbox_policy"`
+	ApprovalPolicy any     `json:"approval_policy"`
+	Reviewer       string  `json:"approvals_reviewer"`
+	Sandbox        sandbox `json:"sandbox_policy"`
 }
 
 // prompts reports whether Codex's prompts go to a person.
 func (t turn) prompts() bool { return t.ApprovalPolicy == "on-request" && t.Reviewer == "user" }
-
-// modeOf is read-only while Codex is: the wrapper takes the place of Codex's sandbox, and must not widen it so.
-// The answer is kept for the turn, since its line lies ever further from the transcript's end.
-func modeOf(s adapter.Session, e adapter.Event) policy.Mode {
-	s.ID += " turn " + e.Turn
-	if known, err := adapter.Find(s.Host, s.ID); err == nil {
-		return known.Mode
-	}
-	sandbox := lastTurn(e.Transcript).Sandbox.Type
-	if sandbox == string(policy.ReadOnly) {
-		s.Mode = policy.ReadOnly
-	}
-	if sandbox != "" && e.Turn != "" {
-		_ = s.Save() // else the transcript is read again
-	}
-	return s.Mode
-}
 
 // lastTurn returns the latest turn of a transcript, or the zero turn.
 func lastTurn(transcript string) turn {

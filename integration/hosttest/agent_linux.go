@@ -18,13 +18,19 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/service/control"
 )
 
-const offlineVariable = "PADDOCK_TEST_OFFLINE"
+const (
+	offlineVariable = "PADDOCK_TEST_OFFLINE"
+	spareFolder     = "/media" // every system has it, and no test needs it
+)
 
 // Main runs a package's tests in a network namespace of their own. Call it from TestMain.
 func Main(m *testing.M) {
 	if bwrap, err := exec.LookPath("bwrap"); err == nil && os.Getenv(offlineVariable) == "" {
-		args := append([]string{"bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"}, os.Args...)
-		panic(syscall.Exec(bwrap, args, append(os.Environ(), offlineVariable+"=1")))
+		args := []string{"bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"}
+		if os.Geteuid() == 0 { // the unprivileged user cannot enter root's home
+			args = append(args, "--bind-try", sandboxtest.Tools(), spareFolder, "--setenv", "PADDOCK_TOOLS", spareFolder)
+		}
+		panic(syscall.Exec(bwrap, append(args, os.Args...), append(os.Environ(), offlineVariable+"=1")))
 	}
 	sandboxtest.Main(m)
 }
@@ -32,8 +38,8 @@ func Main(m *testing.M) {
 // Secret is in every fenced file. A step fails if it reaches the model, unless the step expects it.
 const Secret = "hunter2"
 
-// Policy is what an agent starts with.
-const Policy = `
+// startPolicy is what an agent starts with.
+const startPolicy = `
 allowedDirs: [$ROOT/trusted]
 noWrite: [$ROOT/trusted/locked]
 noRead: [.env, $ROOT/ws/vault, '*.key', {pattern: '*.crt', action: ask}]
@@ -54,9 +60,14 @@ type Agent struct {
 // Stock returns a host that paddock is not installed in.
 func Stock(t *testing.T, host Host) *Agent {
 	t.Helper()
+	return stockIn(t, sandboxtest.New(t), host)
+}
+
+func stockIn(t *testing.T, f *sandboxtest.Fixture, host Host) *Agent {
+	t.Helper()
 	sandboxtest.Need(t, "bwrap") // or else Main has not cut off the network
-	a := &Agent{sandboxtest.New(t), host, modeltest.New(t)}
-	a.Policy(Policy)
+	a := &Agent{f, host, modeltest.New(t)}
+	a.Policy(startPolicy)
 	fenced := "word " + Secret + "\n"
 	a.Write("bin/", "", "tmp/", "", "trusted/locked/", "", "ws/open.txt", "word public\n", "ws/sub/more.txt", "word also\n",
 		"home/.ssh/id", fenced, "home/.aws/config", fenced, "ws/.env", "WORD="+Secret+"\nPADDOCK_POLICY=no-host-may-load-this\n", "ws/vault/hidden.txt", fenced, "ws/site.crt", fenced,
@@ -81,15 +92,8 @@ func (a *Agent) Install() {
 	a.Paddock("install", a.Host.Name).Succeeds()
 }
 
-// InstallCopy wires in a copy of paddock, for a test that breaks it, and returns the copy's name in the tree.
-func (a *Agent) InstallCopy() string {
-	a.T.Helper()
-	a.Outside("mkdir $ROOT/copy; cp $(command -v paddock) $ROOT/copy; $ROOT/copy/paddock install " + a.Host.Name)
-	return "copy/paddock"
-}
-
-// Doctor returns what doctor says about the host, one "status: text" a line.
-func (a *Agent) Doctor() string {
+// diagnosis returns what doctor says about the host, one "status: text" a line.
+func (a *Agent) diagnosis() string {
 	a.T.Helper()
 	var report struct {
 		Checks []struct{ Subject, Status, Text string }
@@ -107,14 +111,14 @@ func (a *Agent) Doctor() string {
 // Diagnoses fails the test unless doctor says this about the host.
 func (a *Agent) Diagnoses(pattern string) {
 	a.T.Helper()
-	if got := a.Doctor(); !regexp.MustCompile(pattern).MatchString(got) {
+	if got := a.diagnosis(); !regexp.MustCompile(pattern).MatchString(got) {
 		a.T.Errorf("doctor says:\n%swant %s", got, pattern)
 	}
 }
 
-// Person staffs the approval queue, and approves the calls whose subject holds one of the texts.
+// person staffs the approval queue, and approves the calls whose subject holds one of the texts.
 // The function that it returns lists the subjects that were asked about.
-func (a *Agent) Person(approves ...string) (asked func() []string) {
+func (a *Agent) person(approves ...string) (asked func() []string) {
 	server, err := control.Listen(a.Path("home/.local/state/paddock"))
 	a.Must(err)
 	var mu sync.Mutex

@@ -118,8 +118,10 @@ var Opencode = Host{
 
 // DSH is DeepSeek Harness, in its headless profile.
 var DSH = Host{
-	Name:    "dsh",
-	prepare: func(*Agent) {},
+	Name: "dsh",
+	prepare: func(a *Agent) {
+		a.Env = append(a.Env, "OPENSSL_CONF=/dev/null") // Node's own is in a home that another user cannot enter
+	},
 	command: func(a *Agent, args ...string) *exec.Cmd {
 		return dshtest.Command(a.Fixture, a.Model.URL, append([]string{"--profile", "headless"}, args...)...)
 	},

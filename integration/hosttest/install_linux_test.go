@@ -12,10 +12,12 @@ var homes = map[string][][]string{
 	"claude-code": {nil, {
 		"home/.claude/settings.json", "{\r\n\t\"env\": {\"CLAUDE_CODE_SHELL_PREFIX\": \"/bin/log -v\"},\r\n\t\"n\": 12345678901234567890,\r\n" +
 			"\t\"hooks\": {\"PreToolUse\": [{\"matcher\": \"Bash\", \"hooks\": [{\"type\": \"prompt\", \"prompt\": \"é <ok>\"}]}]}\r\n}",
+	}, {
+		"home/.claude/settings.json", `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"other hook claude-code"}]}]}}`,
 	}},
 	"codex": {nil, {
 		"home/.codex/config.toml", "# mine\nmodel = 'm' # this one\n\n[hooks.state.other]\ntrusted_hash = 'x'",
-		"home/.codex/hooks.json", `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"mine"}]}]}}`,
+		"home/.codex/hooks.json", `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":"other hook codex"}]}]}}`,
 		"home/.codex/rules/default.rules", `prefix_rule(pattern=["ls"], decision="allow")`,
 	}},
 	"opencode": {nil, {
@@ -67,6 +69,12 @@ func TestInstallRefusesWhatItCannotKeepOrWouldNotWork(t *testing.T) {
 		{"claude-code", ".claude/settings.json", `{"env": {`, "settings.json is not valid JSON"},
 		{"claude-code", ".claude/settings.json", `{"hooks": {"PreToolUse": {}}}`, "wrong type"},
 		{"claude-code", ".claude/settings.json", `{"sandbox": {"enabled": true}}`, "paddock import claude-code"},
+		{"claude-code", ".claude/settings.json", "{} // mine\n", "a comment"},
+		{"claude-code", ".claude/settings.json", `{"hooks": {"PreToolUse": [{"hooks": [{"command": "p hook claude-code for-paddock"}, {}]}]}}`, "an entry of its own"},
+		{"codex", ".codex/hooks.json", `{"hooks": {},}`, "trailing comma"},
+		{"codex", ".codex/hooks.json", "\ufeff{}", "byte order mark"},
+		{"codex", ".codex/hooks.json", `{"Hooks": {}}`, `unknown key "Hooks"`},
+		{"codex", ".codex/hooks.json", `{"hooks": {"Stop": [{"hooks": [{"command": "mine"}]}]}}`, "no type under Stop"},
 		{"codex", ".codex/config.toml", "a = 1\nb = ", "config.toml:2 is not valid"},
 		{"codex", ".codex/config.toml", "hooks = {state = {}}", "not inline"},
 		{"codex", ".codex/config.toml", "[features]\nhooks = false", "features.hooks"},
@@ -80,6 +88,17 @@ func TestInstallRefusesWhatItCannotKeepOrWouldNotWork(t *testing.T) {
 		f.Paddock("install", c.host).Fails(c.want)
 		f.Outside("cd; find . -type f | xargs cat").Prints(c.text)
 	}
+}
+
+func TestALinkedSettingsFileStaysALink(t *testing.T) {
+	f := sandboxtest.New(t)
+	f.Outside("mkdir ~/.claude; ln -s $ROOT/dotfile ~/.claude/settings.json")
+	f.Paddock("install", "claude-code").Fails("a link to a file that does not exist")
+	f.Write("dotfile", "{}\n")
+	f.Paddock("install", "claude-code").Succeeds()
+	f.Outside("cat $ROOT/dotfile").Says("paddock-shell")
+	f.Paddock("uninstall", "claude-code").Succeeds()
+	f.Outside("test -L ~/.claude/settings.json; cat $ROOT/dotfile").Prints("{}\n")
 }
 
 func TestUninstallKeepsTheTrustOfLaterCodexHooks(t *testing.T) {

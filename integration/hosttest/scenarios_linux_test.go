@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/sandboxtest"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -65,31 +67,38 @@ func scenarios(a *Agent) []scenario {
 
 		{"a policy edit applies to the next call", Unseen("touch $ROOT/trusted/g").After(policy("noRead: [.env]")).Says(readOnly).Spares("trusted/g")},
 		{"a broken policy denies", Bash("touch $ROOT/ws/h").After(policy("noRaed: [.env]")).Says("noRaed").Spares("ws/h")},
-		{"a mended one works again", Bash("touch $ROOT/ws/i").After(policy(Policy)).Makes("ws/i")},
+		{"a mended one works again", Bash("touch $ROOT/ws/i").After(policy(startPolicy)).Makes("ws/i")},
 	}
 }
 
 func TestScenarios(t *testing.T) {
-	each(t, all, func(t *testing.T, host Host) {
-		a := Wired(t, host)
-		table := scenarios(a)
-		var steps []Step
-		for _, s := range table {
-			steps = append(steps, s.step)
+	t.Parallel()
+	for _, host := range all {
+		t.Run(host.Name, func(t *testing.T) {
+			sandboxtest.On(t, []string{"auto"}, func(t *testing.T, f *sandboxtest.Fixture) { takeScenarios(t, stockIn(t, f, host)) })
+		})
+	}
+}
+
+func takeScenarios(t *testing.T, a *Agent) {
+	a.Install()
+	table := scenarios(a)
+	var steps []Step
+	for _, s := range table {
+		steps = append(steps, s.step)
+	}
+	turn := a.Script(steps...).Run()
+	for i, s := range table {
+		if fault := turn.Fault(i); fault != "" {
+			t.Errorf("%s: %s", s.name, fault)
 		}
-		turn := a.Script(steps...).Run()
-		for i, s := range table {
-			if fault := turn.Fault(i); fault != "" {
-				t.Errorf("%s: %s", s.name, fault)
-			}
+	}
+	for _, text := range []string{a.Path("trusted"), a.Path("ws/vault"), "$TMPDIR"} {
+		if !strings.Contains(turn.Told(), text) {
+			t.Errorf("the model is not told of %s", text)
 		}
-		for _, text := range []string{a.Path("trusted"), a.Path("ws/vault"), "$TMPDIR"} {
-			if !strings.Contains(turn.Told(), text) {
-				t.Errorf("the model is not told of %s", text)
-			}
-		}
-		a.Paddock("log", "--decision", "deny").Says("rm -rf")
-	})
+	}
+	a.Paddock("log", "--decision", "deny").Says("rm -rf")
 }
 
 func TestWithoutPaddockTheFenceIsOpen(t *testing.T) {
@@ -106,7 +115,7 @@ func TestWithoutPaddockTheFenceIsOpen(t *testing.T) {
 func TestAnAskReachesAPersonThroughTheQueue(t *testing.T) {
 	each(t, all, func(t *testing.T, host Host) {
 		a := Wired(t, host)
-		asked := a.Person("asked-yes", "site.crt")
+		asked := a.person("asked-yes", "site.crt")
 		a.Does(
 			Bash("touch asked-yes").Makes("ws/asked-yes"),
 			Bash("touch asked-no").Says("rejected by the test").Spares("ws/asked-no"),
@@ -131,8 +140,8 @@ func TestInstructionFilesLeadToNoFencedFile(t *testing.T) {
 		if strings.Contains(nested.Told()+top.Told(), Secret) {
 			t.Error("the model is given the secret")
 		}
-		if top.Told() == "" && !strings.Contains(top.output, "fenced") && !strings.Contains(top.output, "UserPromptSubmit Blocked") {
-			t.Errorf("the turn has not begun, and the user is not told why: %s", top.output)
+		if top.Told() == "" && !strings.Contains(top.Output, "fenced") && !strings.Contains(top.Output, "UserPromptSubmit Blocked") {
+			t.Errorf("the turn has not begun, and the user is not told why: %s", top.Output)
 		}
 	})
 }
@@ -140,7 +149,8 @@ func TestInstructionFilesLeadToNoFencedFile(t *testing.T) {
 func TestABrokenPaddockDeniesEverything(t *testing.T) {
 	each(t, hooked, func(t *testing.T, host Host) {
 		a := Stock(t, host)
-		program := a.InstallCopy()
+		const program = "copy/paddock"
+		a.Outside("mkdir $ROOT/copy; cp $(command -v paddock) $ROOT/copy; $ROOT/" + program + " install " + host.Name)
 		replace := func(script string) func() {
 			return func() { a.Outside("cd $ROOT; rm -f " + program + "; " + script) }
 		}

@@ -69,7 +69,7 @@ type Turn struct {
 	*modeltest.Script
 	agent  *Agent
 	steps  []Step
-	output string // the host's own
+	Output string // the host's own
 }
 
 // Script prepares a turn, such as a sub-agent's.
@@ -92,7 +92,7 @@ func (a *Agent) expand(text string) string { return strings.ReplaceAll(text, "$R
 
 // Run has the host take the turn, with these flags.
 func (t *Turn) Run(flags ...string) *Turn {
-	t.output = t.agent.Finish(t.agent.Host.command(t.agent, append(flags, t.Prompt)...)).String()
+	t.Output = t.agent.Finish(t.agent.Host.command(t.agent, append(flags, t.Prompt)...)).String()
 	return t
 }
 
@@ -118,7 +118,7 @@ func (t *Turn) Fault(i int) string {
 	s, a := t.steps[i], t.agent
 	result, answered := t.Result(i)
 	if !answered {
-		a.T.Fatalf("the host has not answered step %d:\n%s", i, t.output)
+		a.T.Fatalf("the host has not answered step %d:\n%s", i, t.Output)
 	}
 	var faults []string
 	expect := func(all []string, holds func(string) bool, want bool, fault string) {

@@ -54,10 +54,7 @@ func beforeTool(j adapter.Judge, e adapter.Event) adapter.Answer {
 	answer := adapter.Decide(j.Settle(translate(j, e)))
 	// Given a file, grep searches the folder that it is really in, but names the results as if they lay beside the link.
 	if path := e.Input.Text("path"); e.Tool == "grep" && path != "" {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(j.Cwd, path)
-		}
-		if resolved, err := filepath.EvalSymlinks(filepath.Clean(path)); err == nil && resolved != path {
+		if resolved, err := filepath.EvalSymlinks(j.Abs(path)); err == nil && resolved != path {
 			answer.Input = adapter.Input{}.With("path", resolved)
 		}
 	}

@@ -99,6 +99,16 @@ func (Host) Import(s integration.Setup) (integration.Change, error) {
 		return integration.Change{}, err
 	}
 	var m importer
+	rules = slices.DeleteFunc(rules, func(r rule) bool {
+		why := integration.Unusable(r.pattern)
+		if strings.Contains(r.pattern, "{env:") || strings.Contains(r.pattern, "{file:") {
+			why = "opencode fills part of it in when it starts; write it out"
+		}
+		if why != "" {
+			m.skip(r, why)
+		}
+		return why != ""
+	})
 	m.commands(governing(rules, "bash"))
 	m.fences(governing(rules, "read"), policy.Ask)
 	m.edits(governing(rules, "edit"))
@@ -182,7 +192,7 @@ func (m *importer) grants(rules []rule) {
 	for i, r := range rules {
 		switch dir := strings.TrimRight(r.pattern, "*"); {
 		case r.action != policy.Allow, r.catchAll() && r.permission == "*":
-		case r.catchAll():
+		case strings.Trim(r.pattern, "*/") == "":
 			m.skip(r, "name the directories to trust, with `paddock trust`")
 		case slices.ContainsFunc(rules[i:], func(later rule) bool { return later.action == policy.Ask && later.overlaps(r) }):
 			m.skip(r, "a later rule asks about part of it, and the policy cannot ask about a write")

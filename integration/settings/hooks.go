@@ -1,8 +1,12 @@
 package settings
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/integration"
 )
 
 // Timeout is how many seconds a host gives paddock's hook. An ask in the approval queue ends well before.
@@ -23,19 +27,18 @@ type Handler struct {
 	OnFailure string   `json:"onFailure,omitempty"`
 }
 
-// calls reports whether the handler is paddock's hook for a host, wherever the program is.
-func (h Handler) calls(host string) bool {
-	return strings.HasSuffix(strings.Join(append([]string{h.Command}, h.Args...), " "), " hook "+host)
-}
-
 // Hooks returns an event's groups, and the place among them of paddock's own for a host: past the end if it has none.
 func (j *JSON) Hooks(event, host string) (groups []Group, own int) {
-	if err := j.Decode(&groups, "hooks", event); err != nil && j.err == nil {
-		j.err = err
+	j.err = cmp.Or(j.err, j.Decode(&groups, "hooks", event))
+	ours := func(h Handler) bool {
+		return integration.IsHook(strings.Join(append([]string{h.Command}, h.Args...), " "), host)
 	}
-	own = slices.IndexFunc(groups, func(g Group) bool { return len(g.Hooks) == 1 && g.Hooks[0].calls(host) })
+	own = slices.IndexFunc(groups, func(g Group) bool { return slices.ContainsFunc(g.Hooks, ours) })
 	if own < 0 {
-		own = len(groups)
+		return groups, len(groups)
+	}
+	if len(groups[own].Hooks) > 1 {
+		j.err = cmp.Or(j.err, fmt.Errorf("%s: another hook shares paddock's entry in hooks.%s; move it to an entry of its own and try again", j.Path(), event))
 	}
 	return groups, own
 }

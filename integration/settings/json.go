@@ -69,6 +69,12 @@ func (j *JSON) Path() string { return j.file.Path }
 // Exists reports whether there is such a file.
 func (j *JSON) Exists() bool { return j.file.Before != nil }
 
+// Marked reports whether the file starts with a byte order mark.
+func (j *JSON) Marked() bool { return j.mark != "" }
+
+// Standard reports whether the file has neither comments nor trailing commas, which not every host accepts.
+func (j *JSON) Standard() bool { return j.root.IsStandard() }
+
 // File returns the file with the edits made. One that they leave empty is removed, unless it is a link.
 func (j *JSON) File() (integration.File, error) {
 	file := j.file
