@@ -17,12 +17,13 @@ func (d *document) simplifyList() error {
 	items, indent := itemsOf(list), name.Column+1
 	var lines []string
 	taken := name.Line // the comments up to this line have their place
-	for _, item := range items {
+	for i, item := range items {
 		line := spaces(indent) + "- " + inline(item)
 		if item.Line > taken { // not so on the key's line, or behind an alias
 			lines = append(lines, comments(d.lines[taken:item.Line-1], indent)...)
-			line += trailing(d.lines[item.Line-1])
-			taken = item.Line
+			if taken = item.Line - 1; i == len(items)-1 || items[i+1].Line > item.Line {
+				line, taken = line+trailing(d.lines[taken]), item.Line
+			}
 		}
 		lines = append(lines, line)
 	}

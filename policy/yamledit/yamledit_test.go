@@ -59,7 +59,7 @@ func TestOnlyTheEditedLinesChange(t *testing.T) {
 		"dashes at the margin": {"a:\n- y\n\n# b\nb: 1\n", add("a", "x"), "a:\n- y\n- x\n\n# b\nb: 1\n"},
 		"brackets":             {"a: [ y ] # c\n", add("a", "*.x"), "a: [ y, '*.x' ] # c\n"},
 		"empty brackets":       {"a: []\n", add("a", "x"), "a: [x]\n"},
-		"brackets on lines":    {"a: [\n  y, # c\n  # on z\n  z\n] # end\nb: 1\n", add("a", "x"), "a:\n  - y # c\n  # on z\n  - z\n  - x\n  # end\nb: 1\n"},
+		"brackets on lines":    {"a: [\n  w, y, # c\n  # on z\n  z\n] # end\nb: 1\n", add("a", "x"), "a:\n  - w\n  - y # c\n  # on z\n  - z\n  - x\n  # end\nb: 1\n"},
 		"a lone value":         {"a: y # c\n", add("a", "x"), "a: # c\n  - y\n  - x\n"},
 		"an alias":             {"b: &l [y]\na: *l\n", add("a", "x"), "b: &l [y]\na:\n  - y\n  - x\n"},
 		"JSON":                 {`{"a": ["y"], "b": 1}`, add("a", "x"), "\"a\": [\"y\", x]\n\"b\": 1\n"},
