@@ -71,7 +71,7 @@ func (p *Policy) reload(optional bool) (*Policy, error) {
 	}
 	if errors.Is(err, fs.ErrNotExist) && optional {
 		// A link to nowhere is a policy that has gone missing, not the lack of one.
-		if _, err := os.Lstat(p.File); err != nil {
+		if link, err := os.Lstat(p.File); err != nil || link.Mode()&fs.ModeSymlink == 0 {
 			return p, nil
 		}
 	}

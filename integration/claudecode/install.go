@@ -111,7 +111,8 @@ func (Host) Install(s integration.Setup) (integration.Change, error) {
 	script, scriptErr := s.ShellScript(scriptPath(s), name)
 	guard, guardErr := guardFile(s, guardManifest(s))
 	file, err := user.File()
-	change := integration.Change{Files: []integration.File{script, file, guard}, Notes: notes}
+	// The settings go last: on a full disk the new files can be taken back, and they could not.
+	change := integration.Change{Files: []integration.File{script, guard, file}, Notes: notes}
 	if change.Changes() {
 		change.Notes = append(change.Notes, "run `paddock doctor`, and restart Claude Code: it ignores all of a settings file in which one value has the wrong type")
 	}

@@ -3,7 +3,11 @@ package service
 import (
 	"cmp"
 	"context"
+	"os"
+	"slices"
 	"time"
+
+	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
 const (
@@ -65,11 +69,20 @@ func (f *follower) act(c change) {
 	case c&recorded != 0:
 		// Another process may have added a workspace, or left a revocation pending.
 		workspaces, pending := f.workspaces()
-		if f.watchWorkspaces(workspaces); (pending || f.blind) && f.retry == nil {
+		f.watchWorkspaces(workspaces)
+		// One that went before it was watched gave no event.
+		if !pending && slices.ContainsFunc(workspaces, gone) && f.state().failed == nil {
+			f.reconcile()
+		} else if (pending || f.blind) && f.retry == nil {
 			f.retry = time.After(firstRetry)
 		}
 	}
 	f.news.publish(status)
+}
+
+func gone(dir string) bool {
+	_, err := os.Lstat(dir)
+	return disk.Absent(err)
 }
 
 // reconcile watches first and applies second, so that no change falls between the two.
