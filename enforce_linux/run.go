@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/enforce"
@@ -71,24 +70,23 @@ func (b Backend) Run(ctx context.Context, cmd enforce.Command, provision func() 
 func (b Backend) attempt(ctx context.Context, method Method, cmd enforce.Command, provision func() (*enforce.Plan, error)) (int, error) {
 	s := &supervisor{cmd: cmd}
 	// The native first process starts up while the plan is made.
-	var starting sync.WaitGroup
+	prepared := make(chan error)
+	go func() {
+		var err error
+		if s.plan, err = provision(); err == nil {
+			err = s.prepare(b, method)
+		}
+		prepared <- err
+	}()
+	defer s.close()
 	var refused error
 	if method == Native {
-		starting.Go(func() { s.sandbox, refused = startNative(cmd) })
+		s.sandbox, refused = startNative(cmd)
 	}
-	defer func() {
-		starting.Wait()
-		s.close()
-	}()
-	var err error
-	if s.plan, err = provision(); err != nil {
+	if err := <-prepared; err != nil {
 		return 0, err
 	}
-	defer s.plan.Close()
-	if err := s.prepare(b, method); err != nil {
-		return 0, err
-	}
-	if starting.Wait(); method == Bwrap {
+	if method == Bwrap {
 		s.sandbox, refused = startBwrap(s.plan, s.layout.Layout, s.masks, cmd)
 	}
 	switch {

@@ -3,6 +3,7 @@
 package enforcelinux
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"syscall"
@@ -17,9 +18,10 @@ const selfPath = "/proc/self/exe"
 
 // sandbox is a started first process, or the bwrap that will become one.
 type sandbox struct {
-	method  Method
-	channel *pid1.Channel
-	gone    chan struct{} // closed when the process has been reaped
+	method      Method
+	channel     *pid1.Channel
+	pid         int // 0 once it has been reaped
+	holdsThread bool
 }
 
 // startNative starts a first process in new namespaces. It needs no plan yet.
@@ -48,40 +50,48 @@ func start(method Method, program string, argv []string, cmd enforce.Command, sy
 		sys = &syscall.SysProcAttr{}
 	}
 	sys.Pdeathsig = unix.SIGKILL
-	s := &sandbox{method: method, channel: pid1.NewChannel(os.NewFile(uintptr(ends[0]), "sandbox")), gone: make(chan struct{})}
-	started := make(chan error)
-	go func() {
-		// The death signal is tied to this thread, so it stays until the process has gone.
-		runtime.LockOSThread()
-		if method == Bwrap {
-			blockForwarded()
-		}
-		pid, err := syscall.ForkExec(program, argv, &syscall.ProcAttr{Files: files, Sys: sys})
-		started <- err
-		for again := err == nil; again; again = err == unix.EINTR { //nolint:errorlint // a bare errno
-			_, err = unix.Wait4(pid, nil, 0, nil)
-		}
-		close(s.gone)
-	}()
-	if err := <-started; err != nil {
+	s := &sandbox{method: method, channel: pid1.NewChannel(os.NewFile(uintptr(ends[0]), "sandbox"))}
+	// The death signal is tied to this thread. The main one lasts; any other is held until the process has gone.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if method == Bwrap { // a Ctrl-C is the command's to handle, and must not kill bwrap
+		defer block(pid1.Forwarded...)()
+	}
+	if s.pid, err = syscall.ForkExec(program, argv, &syscall.ProcAttr{Files: files, Sys: sys}); err != nil {
 		s.channel.Close()
 		return nil, err
+	}
+	if s.holdsThread = unix.Gettid() != unix.Getpid(); s.holdsThread {
+		runtime.LockOSThread()
 	}
 	return s, nil
 }
 
-// blockForwarded keeps a Ctrl-C, which is the command's to handle, from killing the bwrap that this thread starts.
-func blockForwarded() {
-	var set unix.Sigset_t
-	for _, s := range pid1.Forwarded {
+// block holds signals back from this thread, to which the caller is locked, until the function that it returns is called.
+func block(signals ...os.Signal) (restore func()) {
+	var set, before unix.Sigset_t
+	for _, s := range signals {
 		set.Val[0] |= 1 << (s.(syscall.Signal) - 1)
 	}
-	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &set, nil) // it fails only for a bad argument
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &set, &before) // it fails only for a bad argument
+	return func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }
 }
 
-// end hangs up, upon which the first process ends the sandbox, and waits for that.
+// wait returns once the process, and so the whole sandbox, has gone.
+func (s *sandbox) wait() {
+	for s.pid > 0 {
+		if _, err := unix.Wait4(s.pid, nil, 0, nil); !errors.Is(err, unix.EINTR) {
+			s.pid = 0
+		}
+	}
+}
+
+// end hangs up, upon which the first process ends the sandbox, and waits for that. The goroutine that started it calls this.
 func (s *sandbox) end() {
 	_ = unix.Shutdown(int(s.channel.Fd()), unix.SHUT_RDWR) // the other end may have gone
-	<-s.gone
+	s.wait()
 	s.channel.Close()
+	if s.holdsThread {
+		runtime.UnlockOSThread()
+	}
 }

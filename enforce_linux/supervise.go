@@ -97,7 +97,7 @@ func (s *supervisor) conclude(m pid1.Message, reasons ...error) (int, error) {
 		return 0, s.startError(m)
 	}
 	if s.exited = m.Text == ""; !s.exited {
-		<-s.sandbox.gone
+		s.sandbox.wait()
 		reasons = append(reasons, errors.New(m.Text))
 	}
 	s.terminal.reclaim()
@@ -146,6 +146,9 @@ func (s *supervisor) close() {
 	}
 	if s.watcher != nil {
 		s.watcher.close()
+	}
+	if s.plan != nil {
+		s.plan.Close()
 	}
 	s.terminal.close()
 }

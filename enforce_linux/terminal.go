@@ -46,12 +46,8 @@ func (t *terminal) reclaim() {
 	// From the background, the call raises SIGTTOU unless that is blocked.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	var set, before unix.Sigset_t
-	set.Val[0] = 1 << (unix.SIGTTOU - 1)
-	if unix.PthreadSigmask(unix.SIG_BLOCK, &set, &before) == nil {
-		_ = unix.IoctlSetPointerInt(t.fd, unix.TIOCSPGRP, unix.Getpgrp())
-		_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
-	}
+	defer block(unix.SIGTTOU)()
+	_ = unix.IoctlSetPointerInt(t.fd, unix.TIOCSPGRP, unix.Getpgrp())
 }
 
 func (t *terminal) close() {

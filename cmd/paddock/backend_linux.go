@@ -22,11 +22,7 @@ func newBackend(name, state string) (enforce.Backend, error) {
 }
 
 // forwardSignals catches the signals that are the command's to handle. Until it has, they end paddock, and so the sandbox.
-func forwardSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 8)
-	go pid1.Listen(signals)
-	return signals
-}
+func forwardSignals(signals chan<- os.Signal) { go pid1.Listen(signals) }
 
 func bwrapArgs(plan *enforce.Plan) ([]string, error) { return enforcelinux.BwrapArgs(plan) }
 

@@ -26,11 +26,7 @@ func newBackend(name, state string) (enforce.Backend, error) {
 }
 
 // forwardSignals keeps paddock alive through Ctrl-C, which is the command's to handle, and through the closing of the console.
-func forwardSignals() <-chan os.Signal {
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	return signals
-}
+func forwardSignals(signals chan<- os.Signal) { signal.Notify(signals, os.Interrupt, syscall.SIGTERM) }
 
 func bwrapArgs(*enforce.Plan) ([]string, error) { return nil, errors.New("bwrap is for Linux only") }
 

@@ -1,3 +1,8 @@
+// Reading the container's CPU limit would cost every command, and its first process again, a few system calls at start-up.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+
 // Command paddock confines what AI coding agents run, by one policy file.
 package main
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -67,17 +68,22 @@ func (r *runOptions) confine(cmd *cobra.Command, args []string, judge func(gate.
 		return fmt.Errorf("cannot find the current directory: %w", err)
 	}
 	request := gate.Request{Workspace: cmp.Or(r.workspace, dir), Cwd: dir, Mode: policy.Mode(r.mode)}
-	permit, err := judge(request, args)
-	if err != nil {
-		return err
-	}
+	// The backend asks for this while its sandbox starts up. A Ctrl-C at a prompt is paddock's; later ones are the command's.
+	signals := make(chan os.Signal, 8)
+	judged := sync.OnceValues(func() (permit, error) {
+		defer forwardSignals(signals)
+		return judge(request, args)
+	})
 	command := enforce.Command{
 		Args: args, Dir: dir, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Signals: forwardSignals(), Notify: notify,
+		Signals: signals, Notify: notify,
 	}
 	failed := failure{dir: dir, args: args, logged: loggedSize()}
-	status, err := reconciler.Backend.Run(cmd.Context(), command, func() (_ *enforce.Plan, err error) {
-		failed.plan, err = r.provision(reconciler, request.Workspace, permit)
+	status, err := reconciler.Backend.Run(cmd.Context(), command, func() (*enforce.Plan, error) {
+		permit, err := judged()
+		if err == nil {
+			failed.plan, err = r.provision(reconciler, request.Workspace, permit)
+		}
 		return failed.plan, err
 	})
 	switch {

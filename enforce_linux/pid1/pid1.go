@@ -43,10 +43,11 @@ type process struct {
 func (p *process) serve() {
 	// Not dumpable, this process is closed to the command: its memory, root and descriptors alike.
 	err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), sealDescriptors())
-	listening := make(chan struct{})
+	native := len(os.Args) == 1
+	spawner, listening := newSpawner(native), make(chan struct{})
 	go func() { p.relay.listen(); close(listening) }()
 	if err == nil {
-		p.stage, err = newStage(len(os.Args) == 1)
+		p.stage, err = newStage(native)
 	}
 	start, gone := p.channel.Receive()
 	if gone != nil {
@@ -66,7 +67,7 @@ func (p *process) serve() {
 	}
 	<-listening
 	p.send(Message{Kind: Starting})
-	pid, fault, err := spawn(p.stage, start.Command)
+	pid, fault, err := spawner.spawn(p.stage, start.Command)
 	if err != nil {
 		p.fail(fault, err)
 		return

@@ -16,14 +16,33 @@ import (
 	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
-// spawn starts the command from a thread that has first given up all that the
+// spawner starts the command from a thread that has first given up all that the
 // command must not have. The other threads keep their privileges.
-func spawn(s *stage, cmd Command) (pid int, fault Fault, err error) {
-	done := make(chan struct{})
+type spawner struct {
+	start chan func()
+	err   error // of the steps that need no mounts
+}
+
+// newSpawner takes those steps at once, while the mounts are being made.
+func newSpawner(native bool) *spawner {
+	sp := &spawner{start: make(chan func())}
 	go func() {
-		defer close(done)
 		runtime.LockOSThread() // and never unlocked, so the thread ends with the goroutine
-		if err = confine(s, cmd); err != nil {
+		if err := errors.Join(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), dropBoundingSet(native)); err != nil {
+			sp.err = fmt.Errorf("drop privileges: %w", err)
+		} else if err := installFilter(); err != nil {
+			sp.err = fmt.Errorf("apply seccomp: %w", err)
+		}
+		(<-sp.start)()
+	}()
+	return sp
+}
+
+func (sp *spawner) spawn(s *stage, cmd Command) (pid int, fault Fault, err error) {
+	done := make(chan struct{})
+	sp.start <- func() {
+		defer close(done)
+		if err = errors.Join(sp.err, confine(s, cmd)); err != nil {
 			fault = Unusable
 		} else if err = unix.Chdir(cmd.Dir); err != nil {
 			fault, err = Refused, fmt.Errorf("cannot enter %s in the sandbox: %w; start in the workspace", cmd.Dir, err)
@@ -32,7 +51,7 @@ func spawn(s *stage, cmd Command) (pid int, fault Fault, err error) {
 		} else if err != nil {
 			fault = NotExecutable
 		}
-	}()
+	}
 	<-done
 	return pid, fault, err
 }
@@ -43,14 +62,13 @@ func confine(s *stage, cmd Command) error {
 			return err
 		}
 	}
-	if err := errors.Join(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), dropCapabilities(s.native)); err != nil {
-		return fmt.Errorf("drop privileges: %w", err)
+	// With no_new_privs, not even root regains any by exec.
+	var none [2]unix.CapUserData
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return fmt.Errorf("drop capabilities: %w", err)
 	}
 	if err := restrict(cmd, s.fixed); err != nil {
 		return fmt.Errorf("apply Landlock: %w", err)
-	}
-	if err := installFilter(); err != nil {
-		return fmt.Errorf("apply seccomp: %w", err)
 	}
 	return unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
 }
@@ -88,17 +106,16 @@ func isolateNetwork() error {
 	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
 }
 
-// dropCapabilities empties this thread's sets. With no_new_privs, not even root regains any by exec.
-func dropCapabilities(bounding bool) error {
-	for c := uintptr(0); bounding; c++ {
+// dropBoundingSet does for this thread what bwrap has done for its whole process.
+func dropBoundingSet(native bool) error {
+	for c := uintptr(0); native; c++ {
 		if err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0); errors.Is(err, unix.EINVAL) {
 			break
 		} else if err != nil {
 			return err
 		}
 	}
-	var none [2]unix.CapUserData
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+	return nil
 }
 
 // execute searches PATH and starts the program as execvp(3) does.
