@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,4 +117,17 @@ func startBwrap(plan *enforce.Plan, l pid1.Layout, masks masks, cmd enforce.Comm
 	}
 	defer self.Close()
 	return start(Bwrap, program, []string{"bwrap", "--args", "5", "--", "/proc/self/fd/4", pid1.Name}, cmd, nil, self, list)
+}
+
+// bwrapWorks reports whether the host lets bwrap build a sandbox that depends on no file of the plan.
+func bwrapWorks(plan *enforce.Plan) bool {
+	program, err := plan.LookPath("bwrap")
+	if err != nil {
+		return false
+	}
+	plain := pid1.Layout{Mounts: []pid1.Mount{{Path: "/", Source: "/"}, {Type: pid1.Dev, Path: "/dev"}, {Type: pid1.Proc, Path: "/proc"}}}
+	args, _ := bwrapArgs(plain, masks{}, plan.Policy.Network)
+	probe := exec.Command(program, append(args, "--", "/bin/sh", "-c", ":")...)
+	probe.Env = []string{}
+	return probe.Run() == nil
 }

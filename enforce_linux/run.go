@@ -15,7 +15,6 @@ import (
 	"github.com/paddock-sandbox/paddock/enforce_linux/pid1"
 	"github.com/paddock-sandbox/paddock/enforce_linux/running"
 	"github.com/paddock-sandbox/paddock/policy"
-	"github.com/paddock-sandbox/paddock/policy/disk"
 )
 
 // errMoved says that the policy or the disk changed while the sandbox was being built, so a new plan may work.
@@ -167,34 +166,9 @@ func (s *supervisor) startError(m pid1.Message) error {
 	case pid1.NotExecutable:
 		return fmt.Errorf("%s %w: %s", s.cmd.Args[0], enforce.ErrNotExecutable, m.Text)
 	}
-	// bwrap does not say why it failed, except to the user.
-	for _, mount := range s.layout.Mounts {
-		if s.sandbox.method == Bwrap && movedSince(s.entry.Started, mount.Path) {
-			return fmt.Errorf("%w: %s", errMoved, mount.Path)
-		}
-	}
-	for _, z := range s.plan.Zones {
-		if s.sandbox.method == Bwrap && z.Level != policy.Writable && changedSince(s.entry.Started, z.Path) {
-			return fmt.Errorf("%w: %s", errMoved, z.Path)
-		}
+	// bwrap does not say why it failed, except to the user. If it can build a plain sandbox, a path has moved.
+	if s.sandbox.method == Bwrap && bwrapWorks(s.plan) {
+		return fmt.Errorf("%w, or bwrap cannot mount one of them", errMoved)
 	}
 	return unusable{errors.New(m.Text)}
-}
-
-// changedSince reports whether a file is gone, or was made or changed since about that time.
-func changedSince(start time.Time, path string) bool {
-	stat, err := os.Lstat(path)
-	return err != nil || stat.Mode().IsRegular() && disk.Changed(stat).After(start)
-}
-
-// movedSince reports whether a path or a folder above it is gone, is a link, or was renamed since about that time, even if back again.
-func movedSince(start time.Time, path string) bool {
-	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		stat, err := os.Lstat(path)
-		// A rename sets the change time alone, and a write sets both.
-		if err != nil || stat.Mode()&os.ModeSymlink != 0 || disk.Changed(stat).After(start.Add(-20*time.Millisecond)) && !disk.Changed(stat).Equal(stat.ModTime()) {
-			return true
-		}
-	}
-	return false
 }

@@ -135,11 +135,18 @@ func BenchmarkRunTrue(b *testing.B) {
 	}
 }
 
-// BenchmarkWork is what ordinary work loses in a sandbox, start-up included.
+// BenchmarkWork is what ordinary work loses in a sandbox, with and without its start-up.
 func BenchmarkWork(b *testing.B) {
 	compare := func(b *testing.B, s scene, args ...string) {
-		ms := race(b, 9, []string{"unconfined", "native"}, func(contender string) { s.Finish(s.command(b, contender, args...)).Succeeds() })
+		ms := race(b, 9, []string{"unconfined", "native", "start"}, func(contender string) {
+			if contender == "start" {
+				s.Finish(s.command(b, "native", "true")).Succeeds()
+			} else {
+				s.Finish(s.command(b, contender, args...)).Succeeds()
+			}
+		})
 		b.ReportMetric(100*(ms["native"]/ms["unconfined"]-1), "percent-slower")
+		b.ReportMetric(100*((ms["native"]-ms["start"])/ms["unconfined"]-1), "percent-slower-after-start")
 	}
 	b.Run("grep", func(b *testing.B) {
 		s := newScene(b, 0, 1, 1)
