@@ -92,7 +92,8 @@ type scan struct {
 
 // search visits the entries of c's folder at or below which a rule can match.
 func (w *scan) search(c cursor) error {
-	nodes := slices.Concat(c.at, c.names)
+	var room [8]*node // most folders need no more, and so no allocation
+	nodes := append(append(room[:0], c.at...), c.names...)
 	if w.rootsOnly {
 		nodes = slices.DeleteFunc(nodes, func(n *node) bool { return !n.grants })
 	}

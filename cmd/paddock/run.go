@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -58,6 +60,7 @@ func (r *runOptions) confine(cmd *cobra.Command, args []string, judge func(gate.
 	if workspace := os.Getenv(enforce.InsideVariable); workspace != "" && !stateReadable() {
 		return fmt.Errorf("this is already inside the sandbox of %s, and sandboxes do not nest; run the command directly", workspace)
 	}
+	collectLate()
 	reconciler, err := newReconciler(r.backend)
 	if err != nil {
 		return err
@@ -117,6 +120,13 @@ func (r *runOptions) provision(reconciler enforce.Reconciler, workspace string, 
 		notify(notice)
 	}
 	return plan, err
+}
+
+// collectLate spares start-up the garbage collector, which costs a large workspace a fifth of it,
+// and then has it work harder than usual, since a sandbox may stay for days.
+func collectLate() {
+	debug.SetGCPercent(400)
+	time.AfterFunc(60*time.Millisecond, func() { debug.SetGCPercent(40) })
 }
 
 func stateReadable() bool {

@@ -143,6 +143,7 @@ func decode(data []byte) (folders []*folder) {
 		return nil
 	}
 	rest, ok := strings.CutPrefix(unsafe.String(&data[0], end), indexMagic)
+	var slab []folder // one allocation for many
 	for ok && len(rest) >= recordHeader {
 		header := []byte(rest[:recordHeader])
 		path, packed := uint64(le.Uint32(header[24:])), uint64(le.Uint32(header[28:]))
@@ -150,11 +151,14 @@ func decode(data []byte) (folders []*folder) {
 			return nil
 		}
 		id := ID{le.Uint64(header), le.Uint64(header[8:])}
-		folders = append(folders, &folder{
+		if len(slab) == cap(slab) {
+			slab = make([]folder, 0, 256)
+		}
+		slab = append(slab, folder{
 			stamp:   stamp{id, int64(le.Uint64(header[16:]))},
 			listing: Listing{rest[:path], id.Device, rest[path : path+packed]},
 		})
-		rest = rest[path+packed:]
+		folders, rest = append(folders, &slab[len(slab)-1]), rest[path+packed:]
 	}
 	return folders
 }
