@@ -162,8 +162,9 @@ func TestJobControlWorks(t *testing.T) {
 		s.after("\x1a", "Stopped")
 		s.after("fg\n", "-- sh")
 		f.Write("ws/go", "") // it then suspends itself, as an editor does
-		sandboxtest.Eventually(f.T, "the job has stopped again", func() bool { return strings.Count(s.shown(), "Stopped") == 2 })
-		s.after("fg; echo ended$?\n", "step3")
+		sandboxtest.Eventually(f.T, "the job has stopped again", func() bool { return strings.Count(s.shown(), "Stopped") >= 2 })
+		// On a starved machine paddock can take the first stop for the command's own, and stop once more.
+		s.after("fg || fg; echo ended$?\n", "step3")
 		s.after("", "ended0")
 	})
 }

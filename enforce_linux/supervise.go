@@ -67,7 +67,7 @@ func (s *supervisor) supervise(ctx context.Context) (int, error) {
 // receive sorts the first process's messages. The last is Failed or Exited, made up if the process died.
 func (s *supervisor) receive(started chan<- struct{}, replies, last chan<- pid1.Message) {
 	ifSilent := pid1.Message{Kind: pid1.Failed, Number: int(pid1.Unusable), Text: "it ended before the sandbox was built"}
-	for {
+	for questions := 0; ; {
 		m, err := s.sandbox.channel.Receive()
 		switch {
 		case err != nil:
@@ -82,8 +82,13 @@ func (s *supervisor) receive(started chan<- struct{}, replies, last chan<- pid1.
 				s.cmd.Notify("stopped what was using a path that the policy has closed: " + summarize(m.Names))
 			}
 			replies <- m
+		case m.Kind == pid1.Suspended && m.Number == 0:
+			questions++
+			_ = s.sandbox.channel.Send(pid1.Message{Kind: pid1.Suspended, Number: questions}) // the next Receive reports a failure
 		case m.Kind == pid1.Suspended:
-			s.terminal.suspend()
+			if m.Number == questions { // an earlier answer would stop the job twice
+				s.terminal.suspend()
+			}
 		default:
 			last <- m
 			return

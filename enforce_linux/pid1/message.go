@@ -36,7 +36,7 @@ const (
 	Failed    Kind = iota + Stop + 1 // the command did not start: Number is a Fault, Text the cause
 	Starting                         // the sandbox is built; unless Failed follows, the command has started
 	Updated                          // Names are the processes ended or, under bwrap, the mounts not in place; Text any failure
-	Suspended                        // the command stopped itself, as an editor does on Ctrl-Z
+	Suspended                        // the command has stopped. Sent back with a Number, it comes again if that still holds
 	Exited                           // the whole tree has ended: Number is the status, Names the processes left behind
 )
 

@@ -81,6 +81,8 @@ func (p *process) serve() {
 			return
 		case m.Kind == Signal:
 			go p.relay.forward(syscall.Signal(m.Number))
+		case m.Kind == Suspended:
+			p.confirmSuspended(m)
 		case m.Kind == Stop:
 			killAll()
 		case m.Kind == Update:

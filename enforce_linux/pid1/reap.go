@@ -3,7 +3,9 @@
 package pid1
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"os/signal"
@@ -48,7 +50,6 @@ func (r *relay) to(pid int, terminal bool) {
 		return
 	}
 	go func() {
-		signal.Notify(r.signals, unix.SIGTSTP)
 		for s := range r.signals {
 			r.mu.Lock()
 			r.had[s] = append(r.had[s], time.Now())
@@ -87,8 +88,9 @@ func (p *process) reap(command int) {
 		if pid == command && !status.Stopped() {
 			break
 		}
-		if pid == command && p.relay.terminal && status.StopSignal() == unix.SIGTSTP && !p.relay.toGroup(unix.SIGTSTP) {
-			p.send(Message{Kind: Suspended})
+		if pid == command && p.relay.terminal && status.StopSignal() == unix.SIGTSTP {
+			// After Ctrl-Z, the wait lets the supervisor stop first.
+			time.AfterFunc(sameSignal, func() { p.send(Message{Kind: Suspended}) })
 		}
 	}
 	exited := Message{Kind: Exited, Number: status.ExitStatus()}
@@ -106,6 +108,15 @@ func (p *process) reap(command int) {
 	p.updating.Lock()
 	p.send(exited)
 	unix.Exit(0)
+}
+
+// confirmSuspended tells the supervisor if the command is stopped even now. After Ctrl-Z it is
+// not: the supervisor was stopped too, and could only ask once both had been continued.
+func (p *process) confirmSuspended(question Message) {
+	status, _ := os.ReadFile(fmt.Sprintf("%s/%d/status", p.stage.procDir(), p.relay.pid))
+	if bytes.Contains(status, []byte("\nState:\tT")) {
+		p.send(question)
+	}
 }
 
 // childrenLeft reaps what has ended. Every process of the sandbox descends from this one.

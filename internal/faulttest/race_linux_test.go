@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"sync"
@@ -17,7 +18,8 @@ func swapping(t *testing.T, f *fixture, dir, link, target string) {
 	var swapper sync.WaitGroup
 	swapper.Go(func() {
 		for i := 0; t.Context().Err() == nil; i++ {
-			if err := unix.Renameat2(unix.AT_FDCWD, f.Path(dir), unix.AT_FDCWD, f.Path(link), unix.RENAME_EXCHANGE); err != nil {
+			// The name is gone for a moment when paddock puts back a link that led to a locked path.
+			if err := unix.Renameat2(unix.AT_FDCWD, f.Path(dir), unix.AT_FDCWD, f.Path(link), unix.RENAME_EXCHANGE); err != nil && !errors.Is(err, unix.ENOENT) {
 				t.Error(err)
 				return
 			}
