@@ -28,7 +28,6 @@ type supervisor struct {
 	watcher  *watcher // nil until the sandbox follows changes
 	terminal *terminal
 	sandbox  *sandbox
-	exited   bool // the first process has said that the whole tree has ended
 }
 
 // followAfter is how long a command runs before its sandbox starts to follow changes. Most have ended by then, and pay nothing.
@@ -101,7 +100,7 @@ func (s *supervisor) conclude(m pid1.Message, reasons ...error) (int, error) {
 	if m.Kind == pid1.Failed {
 		return 0, s.startError(m)
 	}
-	if s.exited = m.Text == ""; !s.exited {
+	if m.Text != "" { // the first process died, and has not said that the tree has ended
 		s.sandbox.wait()
 		reasons = append(reasons, errors.New(m.Text))
 	}

@@ -103,8 +103,8 @@ func (g *Guard) reachable(path string) bool {
 // maxMoves is how often one path is moved before the command counts as fighting the guard.
 const maxMoves = 5
 
-// ErrPersistent says that a command keeps writing a protected file.
-var ErrPersistent = errors.New("the command keeps writing a protected file")
+// errPersistent says that a command keeps writing a protected file.
+var errPersistent = errors.New("the command keeps writing a protected file")
 
 // Check undoes what the command has done to protected paths, and reports whether there was anything.
 func (g *Guard) Check() (acted bool, err error) {

@@ -14,7 +14,7 @@ import (
 // quarantine moves path into the state folder, and tells the user how to get it back.
 func (g *Guard) quarantine(path, why string) error {
 	if g.moves[path]++; g.moves[path] > maxMoves {
-		return fmt.Errorf("%w, %s", ErrPersistent, path)
+		return fmt.Errorf("%w, %s", errPersistent, path)
 	}
 	var kept string
 	err := inFolder(path, func(name string) (err error) {
